@@ -1,0 +1,3 @@
+"""Training, the two studies and speed measurements. Imports `screening`, never the reverse."""
+
+import screening  # noqa: F401  (sets the telemetry opt-outs first)

@@ -1,0 +1,164 @@
+"""Fine-tune one compact encoder on all the tasks of a recipe, with a linear head each."""
+
+import json
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from benchmark import data
+from benchmark.data.files import picture
+from benchmark.training import augment
+from benchmark.training.export import export
+from benchmark.training.networks import Compact, fold
+from benchmark.training.recipes import BORROWED, EVIDENCE, FINDINGS, Recipe
+from screening import tasks
+from screening.encoding.prepare import Views, prepare
+from screening.encoding.runtime import Network
+from screening.errors import CannotAssess
+
+log = logging.getLogger(__name__)
+_MARGIN = 1.3  # crops are kept with this much around them, for the random poses to reach into
+
+
+def finetune(recipe: Recipe, root: Path, locator: Network | None, path: Path, early_path: Path, device: str) -> None:
+    """Write the encoder, with its heads in its notes, and to `early_path` as it was before the late source joined."""
+    torch.manual_seed(0)
+    rng = np.random.default_rng(0)
+    table = pd.concat([data.load(root, source) for source in recipe.shares], ignore_index=True).query("split == 'train'")
+    targets = {name: _targets(table, tasks.load(name)) for name in recipe.tasks}
+    table = table.assign(crop=[_crop(image, recipe, locator) for image in table.image])
+    chances = _chances(table, recipe, usable=sum(weights for _, weights in targets.values()).numpy() > 0)
+    extras = _extras(table, recipe).to(device)
+
+    encoder = Compact(recipe.preparation.region, recipe.backbone)
+    frozen = fold(encoder.body[: recipe.frozen]).requires_grad_(False)
+    width = encoder.eval()(torch.rand(1, 3, 64, 64)).shape[1]
+    heads = nn.ModuleDict({name: nn.Linear(width, len(tasks.load(name).classes)) for name in recipe.tasks})
+    model = nn.ModuleDict({"encoder": encoder, "heads": heads, "extra": nn.Linear(width, extras.shape[1])})
+    for layer in (*heads.values(), model.extra):
+        nn.init.zeros_(layer.weight)
+    model.to(device, memory_format=torch.channels_last).train()
+    frozen.eval()
+    average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(1 - 12 / recipe.steps), use_buffers=True)
+    optimiser = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, recipe.rate, total_steps=recipe.steps, pct_start=0.05, cycle_momentum=False, final_div_factor=2
+    )
+    refers = {name: torch.tensor(tasks.load(name).refers, device=device) for name in recipe.tasks}
+    joins, recent = int(recipe.steps * recipe.early_share), []
+    for step in range(recipe.steps):
+        if step == joins:
+            _save(average.module, recipe, early_path)
+        chance = chances * ((table.source != recipe.late) | (step >= joins)).to_numpy()
+        drawn = rng.choice(len(table), recipe.batch, replace=False, p=chance / chance.sum())
+        pixels = augment.as_batch([_augmented(rng, table.crop.iloc[index], recipe) for index in drawn])
+        features = functional.dropout(encoder(pixels.to(device)), 0.25)
+        loss = _extra_loss(model.extra(features), extras[drawn], recipe)
+        for name, (allowed, weights) in targets.items():
+            losses = _loss(heads[name](features), allowed[drawn].to(device), refers[name])
+            loss = loss + (losses * weights[drawn].to(device)).mean()
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 2.0)
+        optimiser.step()
+        schedule.step()
+        average.update_parameters(model)
+        recent.append(loss.item())
+        if step % 50 == 49:
+            log.info("%s: step %d of %d, loss %.3f", recipe.name, step + 1, recipe.steps, np.mean(recent[-50:]))
+    _save(average.module, recipe, path)
+
+
+def _targets(table: pd.DataFrame, task: tasks.Task) -> tuple[Tensor, Tensor]:
+    """Each image's class, one-hot, and its weight: zero where the image says nothing about this task."""
+    allowed, weights = torch.ones(len(table), len(task.classes), dtype=torch.bool), torch.zeros(len(table))
+    for index, row in enumerate(table.to_dict("records")):
+        own = row.get(EVIDENCE[task.name].get(row["source"]))
+        label, weight = BORROWED.get((task.name, row["source"], row["label"]), (own, 1.0))
+        if label in task.classes:
+            allowed[index], weights[index] = torch.tensor([name == label for name in task.classes]), weight
+    return allowed, weights
+
+
+def _loss(logits: Tensor, allowed: Tensor, refers: Tensor) -> Tensor:
+    """Smoothed log loss of the class, averaged with that of its side of the referral line."""
+    scores = logits.log_softmax(1)
+    side = torch.where((allowed & refers).any(1, keepdim=True), refers, ~refers)
+    exact, coarse = (-scores.masked_fill(~mask, -1e4).logsumexp(1) for mask in (allowed, side))
+    return 0.48 * (exact + coarse) - 0.04 * scores.mean(1)
+
+
+def _chances(table: pd.DataFrame, recipe: Recipe, usable: np.ndarray) -> np.ndarray:
+    """Within a source, rare labels and views are drawn more often, which loosens their tie to each other."""
+    usable = usable & table.crop.notna().to_numpy()
+    stratum = table.filter(["source", "label", "view"]).fillna("").sum(axis=1)
+    weight = usable * stratum.map(stratum[usable].value_counts()).fillna(1) ** -0.6
+    return (weight / weight.groupby(table.source).transform("sum") * table.source.map(recipe.shares)).to_numpy()
+
+
+def _extras(table: pd.DataFrame, recipe: Recipe) -> Tensor:
+    """Side targets, NaN where unknown: the cup-to-disc ratio for the disc, named findings for the retina."""
+    if recipe.preparation.region == "disc":
+        return torch.tensor([[_cup_ratio(mask) if isinstance(mask, Path) else np.nan] for mask in table["mask"]])
+    words = table.get("keywords", [None] * len(table))
+    return torch.tensor(
+        [[any(w in text for w in f.split("|")) if isinstance(text, str) else np.nan for f in FINDINGS] for text in words]
+    )
+
+
+def _cup_ratio(mask: Path) -> float:
+    drawn = np.asarray(Image.open(mask).convert("L"))
+    return float((drawn < 64).any(1).sum() / (drawn < 200).any(1).sum())
+
+
+def _extra_loss(outputs: Tensor, targets: Tensor, recipe: Recipe) -> Tensor:
+    known, targets = ~targets.isnan(), targets.nan_to_num().float()
+    if recipe.preparation.region == "disc":
+        losses = functional.smooth_l1_loss(outputs, (targets - 0.48) / 0.1, reduction="none")
+    else:
+        losses = 0.4 * functional.binary_cross_entropy_with_logits(outputs - 3, targets, reduction="none")
+    return (losses * known).sum(1).mean()
+
+
+def _crop(image: Path, recipe: Recipe, locator: Network | None) -> np.ndarray | None:
+    views = Views(picture(image))
+    if not locator:
+        return np.array(views.base("RGB", field=True).image)
+    try:
+        view = prepare(views, recipe.preparation, locator)
+    except CannotAssess:
+        return None
+    low, high = np.array(view.box[:2]), np.array(view.box[2:])
+    margin = (high - low) * (_MARGIN - 1) / 2
+    wider = views.image.convert(view.image.mode).crop((*(low - margin), *(high + margin)))
+    return np.array(wider.resize((round(recipe.preparation.size * _MARGIN),) * 2, Image.Resampling.BICUBIC))
+
+
+def _augmented(rng: np.random.Generator, crop: np.ndarray, recipe: Recipe) -> np.ndarray:
+    region, size = recipe.preparation.region, recipe.preparation.size
+    if region == "field":
+        matrix = augment.pose(rng, len(crop), size, zoom=(0.92, 1.15), turn=180, move=0.03, stretch=0.03)
+        image = augment.warp(crop, matrix, size)
+        if rng.random() < 0.4:  # many cameras cut off the top and bottom of the circle
+            cut = int(size * rng.uniform(0.02, 0.13))
+            image[:cut] = image[-cut:] = 0
+        return augment.device(rng, image, 0.9)
+    zoom = (0.88, 1.1) if region == "lungs" else (0.8, 1.3)
+    matrix = augment.pose(rng, len(crop), size, zoom=(zoom[0] * _MARGIN, zoom[1] * _MARGIN), turn=12, move=0.05)
+    return augment.device(rng, augment.warp(crop, matrix, size))
+
+
+def _save(model: nn.ModuleDict, recipe: Recipe, path: Path) -> None:
+    heads = {
+        name: {"weights": head.weight.double().round(decimals=6).tolist(), "bias": head.bias.tolist()}
+        for name, head in model.heads.items()
+    }
+    shape = (len(recipe.preparation.mean), recipe.preparation.size)
+    export(model.encoder, shape, path, {"backbone": recipe.backbone, "heads": json.dumps(heads)})

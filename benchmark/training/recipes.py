@@ -1,0 +1,82 @@
+"""What each shipped encoder learns from. Vary a recipe here, then run `screening-benchmark profiles --retrain`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from benchmark import data
+from benchmark.training.networks import BACKBONE
+from screening.encoding.prepare import Preparation
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    preparation: Preparation
+    tasks: tuple[str, ...]
+    shares: dict[str, float]  # of the training draws, by source
+    late: str  # this source joins late, so the network as it stood before can be judged on an unseen site
+    steps: int
+    early_share: float = 0.35  # of the steps, taken without the late source
+    batch: int = 16
+    rate: float = 1e-3
+    frozen: int = 3  # stages, counting the stem
+    backbone: str = BACKBONE
+
+
+def _preparation(region: str, size: int, channels: int) -> Preparation:
+    return Preparation.model_validate({"region": region, "size": size, "mean": [0] * channels, "std": [1] * channels})
+
+
+RECIPES = (
+    Recipe(
+        "chest", _preparation("lungs", 256, 1), ("pneumonia", "tuberculosis"),
+        {"kermany": 0.32, "rsna": 0.28, "shenzhen": 0.40}, late="shenzhen", steps=2400, early_share=0.25,
+    ),
+    Recipe(
+        "retina", _preparation("field", 448, 3), ("diabetic-retinopathy", "eye-disease"),
+        {"odir": 0.72, "idrid": 0.23, "refuge": 0.05}, late="idrid", steps=1800, batch=12,
+    ),
+    Recipe(
+        "disc", _preparation("disc", 192, 3), ("glaucoma",),
+        {"odir": 0.6, "refuge": 0.4}, late="refuge", steps=1100, early_share=0.3,
+    ),
+)  # fmt: skip
+
+# The sources and label column on which a task is calibrated and reported.
+EVIDENCE = {
+    "pneumonia": {"kermany": "label", "rsna": "label"},
+    "tuberculosis": {"shenzhen": "label"},
+    "diabetic-retinopathy": {"odir": "grade", "idrid": "label"},
+    "glaucoma": {"refuge": "label", "odir": "glaucoma"},
+    "eye-disease": {"odir": "label"},
+}
+
+# Further training labels: (task, source, the source's label) -> (the class it stands for, its weight).
+# With these, every site gives both outcomes, so that the site cannot stand in for the disease.
+BORROWED = {
+    ("tuberculosis", "rsna", "normal"): ("normal", 1.0),
+    ("tuberculosis", "rsna", "pneumonia"): ("tuberculosis", 1.0),
+    ("tuberculosis", "rsna", "other"): ("tuberculosis", 0.5),
+    ("tuberculosis", "kermany", "normal"): ("normal", 0.3),
+    ("tuberculosis", "kermany", "pneumonia"): ("tuberculosis", 0.3),
+    ("pneumonia", "shenzhen", "normal"): ("normal", 0.5),
+    ("pneumonia", "shenzhen", "tuberculosis"): ("pneumonia", 0.2),
+    ("eye-disease", "idrid", "none"): ("normal", 0.5),
+    **{("eye-disease", "idrid", grade): ("diabetic retinopathy", 1.0) for grade in data.fundus.GRADES[1:]},
+    ("eye-disease", "refuge", "normal"): ("normal", 0.3),
+    ("eye-disease", "refuge", "glaucoma"): ("other", 0.5),
+    ("diabetic-retinopathy", "refuge", "normal"): ("none", 0.5),
+    ("diabetic-retinopathy", "refuge", "glaucoma"): ("none", 0.5),
+}
+
+# Findings learnt on the side from ODIR's keywords, which teach the retina encoder what "other" is made of.
+FINDINGS = ("glaucoma", "hypertensive", "age-related|drusen", "cataract|opacity", "membrane", "myopi", "myelinated")
+
+
+def labelled(root: Path, task: str, classes: tuple[str, ...]) -> pd.DataFrame:
+    """Every image of a task's own sources that has one of its classes, named in `label`."""
+    tables = [data.load(root, source).assign(label=lambda t, c=column: t[c]) for source, column in EVIDENCE[task].items()]
+    table = pd.concat(tables, ignore_index=True)
+    return table[table.label.isin(classes)].reset_index(drop=True)

@@ -1,0 +1,55 @@
+"""File to picture: the one reader behind every route."""
+
+import stat
+from pathlib import Path
+
+from screening.errors import CannotAssess, NotAnImage
+from screening.reading.picture import MAX_BYTES, WORKING_SIDE, Picture, Tags
+from screening.reading.raster import read_raster
+
+__all__ = ["RULE", "Picture", "Tags", "read"]
+
+# Part of every fingerprint: change it whenever the same file would give other pixels.
+RULE = "modality-lut/first-voi-lut-else-first-window/invert/halve-to-448"
+
+_DICOM_WITHOUT_PREAMBLE = (b"\x02\x00\x00\x00", b"\x02\x00\x01\x00", b"\x08\x00")
+_PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".dcm", ".dicom", ".gif", ".heic"}
+_PICTURE_SUFFIXES |= {".heif", ".avif", ".jp2", ".j2k", ".jxl", ".jfif", ".pgm", ".ppm", ".dng", ".cr2", ".nef"}
+
+
+def read(path: Path, side: int = WORKING_SIDE) -> Picture:
+    """Decode an upright 8-bit picture, halved for as long as its short side stays at `side` or more.
+
+    The format is recognised by content. Every failure is a `CannotAssess` that names its cause.
+    """
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise NotAnImage("This is not an ordinary file.")
+        if status.st_size == 0:
+            raise CannotAssess("The file is empty. Copy or export it again.")
+        with path.open("rb") as file:
+            start = file.read(132)
+    except OSError as error:
+        raise CannotAssess(f"The file cannot be opened ({error.strerror}). Check it and try again.") from error
+    try:
+        if start[128:] == b"DICM" or start.startswith(_DICOM_WITHOUT_PREAMBLE):
+            from screening.reading.dicom import read_dicom
+
+            if status.st_size > MAX_BYTES:
+                raise CannotAssess(f"The file is over the limit of {MAX_BYTES // 10**6} MB. Export a single image.")
+            picture = read_dicom(path, side)
+        else:
+            picture = read_raster(path, start, side)
+    except NotAnImage as error:
+        # A file named like a picture is somebody's examination, so it must not be passed over as clutter.
+        if path.suffix.lower() in _PICTURE_SUFFIXES and start[128:] != b"DICM" and not path.name.startswith("._"):
+            raise CannotAssess(
+                "The file is damaged or in an unsupported format. Export it as DICOM, PNG, JPEG, TIFF, BMP or WebP."
+            ) from error
+        raise
+    except CannotAssess:
+        raise
+    except Exception as error:
+        raise CannotAssess(f"The file is damaged or truncated ({error}). Copy or export it again.") from error
+    return picture
