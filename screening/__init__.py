@@ -1,6 +1,26 @@
 """Screen chest X-rays and fundus photographs, offline."""
 
+import importlib
 import os
+from typing import TYPE_CHECKING, Any
 
 # These libraries read their opt-outs when they load, so this comes before any import of them.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")
+
+__version__ = "0.1.0"
+__all__ = ["Result", "Screener", "ScreeningError", "calibrate", "score_folder"]
+_MODULES = ["result", "screener", "errors", "calibration.site", "batch.run"]
+
+if TYPE_CHECKING:
+    from screening.batch.run import score_folder
+    from screening.calibration.site import calibrate
+    from screening.errors import ScreeningError
+    from screening.result import Result
+    from screening.screener import Screener
+
+
+def __getattr__(name: str) -> Any:
+    """The public names load on first use, which keeps start-up quick."""
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(f"screening.{_MODULES[__all__.index(name)]}"), name)

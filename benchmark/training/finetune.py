@@ -2,6 +2,7 @@
 
 import json
 import logging
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from benchmark import data
 from benchmark.data.files import picture
-from benchmark.training import augment
+from benchmark.training import augment, lesions
 from benchmark.training.export import export
 from benchmark.training.networks import Compact, fold
 from benchmark.training.recipes import BORROWED, EVIDENCE, FINDINGS, Recipe
@@ -24,6 +25,7 @@ from screening.encoding.runtime import Network
 from screening.errors import CannotAssess
 
 log = logging.getLogger(__name__)
+_GAIN = 0.25  # slows the heads, which have many inputs, to the pace of the encoder
 _MARGIN = 1.3  # crops are kept with this much around them, for the random poses to reach into
 
 
@@ -36,33 +38,32 @@ def finetune(recipe: Recipe, root: Path, locator: Network | None, path: Path, ea
     table = table.assign(crop=[_crop(image, recipe, locator) for image in table.image])
     chances = _chances(table, recipe, usable=sum(weights for _, weights in targets.values()).numpy() > 0)
     extras = _extras(table, recipe).to(device)
+    refers = {name: torch.tensor(tasks.load(name).refers, device=device) for name in recipe.tasks}
+    paintable = table.label.isin(("normal", "none")).to_numpy()
 
-    encoder = Compact(recipe.preparation.region, recipe.backbone)
-    frozen = fold(encoder.body[: recipe.frozen]).requires_grad_(False)
-    width = encoder.eval()(torch.rand(1, 3, 64, 64)).shape[1]
-    heads = nn.ModuleDict({name: nn.Linear(width, len(tasks.load(name).classes)) for name in recipe.tasks})
-    model = nn.ModuleDict({"encoder": encoder, "heads": heads, "extra": nn.Linear(width, extras.shape[1])})
-    for layer in (*heads.values(), model.extra):
-        nn.init.zeros_(layer.weight)
-    model.to(device, memory_format=torch.channels_last).train()
-    frozen.eval()
+    model = Student(recipe, extras.shape[1]).to(device, memory_format=torch.channels_last).train()
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(1 - 12 / recipe.steps), use_buffers=True)
     optimiser = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, recipe.rate, total_steps=recipe.steps, pct_start=0.05, cycle_momentum=False, final_div_factor=2
+        optimiser, recipe.rate, total_steps=recipe.steps, pct_start=0.03, cycle_momentum=False, final_div_factor=2
     )
-    refers = {name: torch.tensor(tasks.load(name).refers, device=device) for name in recipe.tasks}
     joins, recent = int(recipe.steps * recipe.early_share), []
     for step in range(recipe.steps):
         if step == joins:
-            _save(average.module, recipe, early_path)
+            average.module.save(recipe, early_path)
         chance = chances * ((table.source != recipe.late) | (step >= joins)).to_numpy()
         drawn = rng.choice(len(table), recipe.batch, replace=False, p=chance / chance.sum())
-        pixels = augment.as_batch([_augmented(rng, table.crop.iloc[index], recipe) for index in drawn])
-        features = functional.dropout(encoder(pixels.to(device)), 0.25)
+        painted = paintable[drawn] & (rng.random(recipe.batch) < recipe.painted * (1 - 0.7 * step / recipe.steps))
+        images, marks = zip(*map(partial(_augmented, rng, recipe), table.crop.iloc[drawn], painted), strict=True)
+        features, places = model(augment.as_batch(list(images)).to(device))
         loss = _extra_loss(model.extra(features), extras[drawn], recipe)
+        if recipe.painted and paintable[drawn].any():
+            loss = loss + _place_loss(places[paintable[drawn]], np.stack(marks)[paintable[drawn]])
         for name, (allowed, weights) in targets.items():
-            losses = _loss(heads[name](features), allowed[drawn].to(device), refers[name])
+            classes = allowed[drawn]
+            if painted.any():
+                classes[painted] = torch.arange(classes.shape[1]) == int(refers[name].int().argmax())
+            losses = _loss(model.heads[name](features), classes.to(device), refers[name])
             loss = loss + (losses * weights[drawn].to(device)).mean()
         optimiser.zero_grad()
         loss.backward()
@@ -73,7 +74,46 @@ def finetune(recipe: Recipe, root: Path, locator: Network | None, path: Path, ea
         recent.append(loss.item())
         if step % 50 == 49:
             log.info("%s: step %d of %d, loss %.3f", recipe.name, step + 1, recipe.steps, np.mean(recent[-50:]))
-    _save(average.module, recipe, path)
+    average.module.save(recipe, path)
+
+
+class Student(nn.Module):
+    """An encoder with everything that trains it: a head for each task, and two that are thrown away."""
+
+    def __init__(self, recipe: Recipe, extras: int) -> None:
+        super().__init__()
+        self.encoder = Compact(recipe.preparation.region, recipe.backbone)
+        body = self.encoder.body
+        # The first blocks and the wide depthwise kernels cost most of the time and have least to learn.
+        for module in (body[: recipe.frozen], body[recipe.frozen][0]):
+            fold(module).requires_grad_(False)
+        for module in body.modules():
+            if isinstance(module, nn.Conv2d) and module.kernel_size == (5, 5):
+                module.requires_grad_(False)
+        width = self.encoder.eval()(torch.rand(1, 3, 64, 64)).shape[1]
+        self.centre = nn.BatchNorm1d(width, affine=False, eps=0.05)  # or each step would swing all the logits at once
+        self.heads = nn.ModuleDict({name: nn.Linear(width, len(tasks.load(name).classes)) for name in recipe.tasks})
+        self.extra = nn.Linear(width, extras)
+        self.places = nn.Conv2d(width // 2, 1, 1)
+        for layer in (*self.heads.values(), self.extra, self.places):
+            nn.init.zeros_(layer.weight)
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        maps = self.encoder.maps(pixels)
+        return functional.dropout(_GAIN * self.centre(self.encoder.pool(maps)), 0.2), self.places(maps) - 3
+
+    def save(self, recipe: Recipe, path: Path) -> None:
+        heads = {}
+        for name, head in self.heads.items():
+            weights = (_GAIN * head.weight / (self.centre.running_var + self.centre.eps).sqrt()).double().round(decimals=6)
+            heads[name] = {"weights": weights.tolist(), "bias": (head.bias - weights @ self.centre.running_mean.double()).tolist()}
+        shape = (len(recipe.preparation.mean), recipe.preparation.size)
+        export(self.encoder, shape, path, {"backbone": recipe.backbone, "heads": json.dumps(heads)})
+
+
+def _place_loss(places: Tensor, marks: np.ndarray) -> Tensor:
+    wanted = functional.adaptive_max_pool2d(torch.from_numpy(marks)[:, None].float(), places.shape[-1]).to(places.device)
+    return 3 * functional.binary_cross_entropy_with_logits(places, wanted, pos_weight=places.new_tensor(4))
 
 
 def _targets(table: pd.DataFrame, task: tasks.Task) -> tuple[Tensor, Tensor]:
@@ -141,24 +181,18 @@ def _crop(image: Path, recipe: Recipe, locator: Network | None) -> np.ndarray | 
     return np.array(wider.resize((round(recipe.preparation.size * _MARGIN),) * 2, Image.Resampling.BICUBIC))
 
 
-def _augmented(rng: np.random.Generator, crop: np.ndarray, recipe: Recipe) -> np.ndarray:
+def _augmented(rng: np.random.Generator, recipe: Recipe, crop: np.ndarray, paint: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The image, and where lesions were painted on it."""
     region, size = recipe.preparation.region, recipe.preparation.size
     if region == "field":
         matrix = augment.pose(rng, len(crop), size, zoom=(0.92, 1.15), turn=180, move=0.03, stretch=0.03)
-        image = augment.warp(crop, matrix, size)
-        if rng.random() < 0.4:  # many cameras cut off the top and bottom of the circle
-            cut = int(size * rng.uniform(0.02, 0.13))
-            image[:cut] = image[-cut:] = 0
-        return augment.device(rng, image, 0.9)
-    zoom = (0.88, 1.1) if region == "lungs" else (0.8, 1.3)
-    matrix = augment.pose(rng, len(crop), size, zoom=(zoom[0] * _MARGIN, zoom[1] * _MARGIN), turn=12, move=0.05)
-    return augment.device(rng, augment.warp(crop, matrix, size))
-
-
-def _save(model: nn.ModuleDict, recipe: Recipe, path: Path) -> None:
-    heads = {
-        name: {"weights": head.weight.double().round(decimals=6).tolist(), "bias": head.bias.tolist()}
-        for name, head in model.heads.items()
-    }
-    shape = (len(recipe.preparation.mean), recipe.preparation.size)
-    export(model.encoder, shape, path, {"backbone": recipe.backbone, "heads": json.dumps(heads)})
+    else:
+        low, high = (0.88, 1.1) if region == "lungs" else (0.8, 1.3)
+        matrix = augment.pose(rng, len(crop), size, zoom=(low * _MARGIN, high * _MARGIN), turn=12, move=0.05)
+    image, marks = augment.warp(crop, matrix, size), np.zeros((size, size), bool)
+    if paint:
+        image, marks = (lesions.retinopathy if region == "field" else lesions.infiltrate)(rng, image)
+    if region == "field" and rng.random() < 0.4:  # many cameras cut off the top and bottom of the circle
+        cut = int(size * rng.uniform(0.02, 0.12))
+        image[:cut] = image[-cut:] = 0
+    return augment.device(rng, image, 0.8 if region == "field" else 1), marks

@@ -44,10 +44,6 @@ def flattened(pixels: Tensor) -> Tensor:
     return ((pixels - smooth[:, :3]) * smooth[:, 3:] * lit).clamp(-4, 4)
 
 
-def _three_channels(pixels: Tensor) -> Tensor:
-    return pixels.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
-
-
 class Compact(nn.Module):
     """A fine-tuned encoder. Its features are the mean and the maximum of each channel of the last map."""
 
@@ -57,7 +53,10 @@ class Compact(nn.Module):
         self.body = stages(backbone, pretrained=pretrained)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.pool(self.body(_three_channels(self.normalise(pixels))))
+        return self.pool(self.maps(pixels))
+
+    def maps(self, pixels: Tensor) -> Tensor:
+        return self.body(self.normalise(pixels).expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last))
 
     def pool(self, maps: Tensor) -> Tensor:
         return torch.cat([maps.mean((2, 3)), 0.25 * maps.amax((2, 3))], 1)
@@ -71,8 +70,6 @@ class Compact(nn.Module):
 class StudyCNN(nn.Module):
     """The chest study's network up to its last layer, which is the profile's head."""
 
-    normalise = staticmethod(standardised)
-
     def __init__(self) -> None:
         super().__init__()
         layers: list[nn.Module] = []
@@ -82,7 +79,10 @@ class StudyCNN(nn.Module):
         self.hidden = nn.Linear(64 * 8 * 8, 64)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.pool(self.body(self.normalise(pixels)))
+        return self.pool(self.maps(pixels))
+
+    def maps(self, pixels: Tensor) -> Tensor:
+        return self.body(standardised(pixels))
 
     def pool(self, maps: Tensor) -> Tensor:
         return self.hidden(maps.flatten(1)).relu()
@@ -99,8 +99,7 @@ class Explained(nn.Module):
         self.encoder = encoder
 
     def forward(self, pixels: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
-        pixels = self.encoder.normalise(pixels)
-        maps = self.encoder.body(pixels.expand(-1, 3, -1, -1) if isinstance(self.encoder, Compact) else pixels)
+        maps = self.encoder.maps(pixels)
         features = self.encoder.pool(maps)
         weights = self.encoder.channel_weights(features, direction)
         return features, (weights[:, :, None, None] * maps).sum(1).relu()

@@ -19,9 +19,10 @@ class Recipe:
     late: str  # this source joins late, so the network as it stood before can be judged on an unseen site
     steps: int
     early_share: float = 0.35  # of the steps, taken without the late source
+    painted: float = 0  # the share of healthy images given painted lesions, at first
     batch: int = 16
     rate: float = 1e-3
-    frozen: int = 3  # stages, counting the stem
+    frozen: int = 3  # stages, counting the stem; the first block of the next is frozen too
     backbone: str = BACKBONE
 
 
@@ -36,7 +37,7 @@ RECIPES = (
     ),
     Recipe(
         "retina", _preparation("field", 448, 3), ("diabetic-retinopathy", "eye-disease"),
-        {"odir": 0.72, "idrid": 0.23, "refuge": 0.05}, late="idrid", steps=1800, batch=12,
+        {"odir": 0.72, "idrid": 0.23, "refuge": 0.05}, late="idrid", steps=1900, batch=12, painted=0.5,
     ),
     Recipe(
         "disc", _preparation("disc", 192, 3), ("glaucoma",),

@@ -13,7 +13,7 @@ from screening.records import Record
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom in picture pixels; may reach past the edges
 FIELD_SIDE = 512
-DISC_FLOOR = 0.25  # the locator's confidence below which no optic disc is in view
+DISC_FLOOR = 0.5  # the locator's confidence below which no optic disc is in view
 
 
 class Preparation(Record):

@@ -3,7 +3,7 @@
 import stat
 from pathlib import Path
 
-from screening.errors import CannotAssess, NotAnImage
+from screening.errors import CannotAssess, NotAnImage, damaged
 from screening.reading.picture import MAX_BYTES, WORKING_SIDE, Picture, Tags
 from screening.reading.raster import read_raster
 
@@ -48,8 +48,6 @@ def read(path: Path, side: int = WORKING_SIDE) -> Picture:
                 "The file is damaged or in an unsupported format. Export it as DICOM, PNG, JPEG, TIFF, BMP or WebP."
             ) from error
         raise
-    except CannotAssess:
-        raise
     except Exception as error:
-        raise CannotAssess(f"The file is damaged or truncated ({error}). Copy or export it again.") from error
+        raise damaged(error) from None
     return picture

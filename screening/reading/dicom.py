@@ -11,7 +11,7 @@ from PIL import Image
 from pydicom import pixels, uid
 from pydicom.dataset import Dataset
 
-from screening.errors import CannotAssess, NotAnImage
+from screening.errors import CannotAssess, NotAnImage, damaged
 from screening.reading import isolated
 from screening.reading.picture import Picture, Tags, check_extent, display_range, halved, to_bytes
 
@@ -23,6 +23,16 @@ warnings.filterwarnings("ignore", module="pydicom")  # nonconforming headers are
 
 def read_dicom(path: Path, side: int) -> Picture:
     dataset = _open(path)
+    tags = _tags(dataset)
+    try:
+        return Picture(_image(dataset, path, side), tags)
+    except Exception as error:
+        failure = damaged(error)
+        failure.tags = tags
+        raise failure from None
+
+
+def _image(dataset: Dataset, path: Path, side: int) -> Image.Image:
     if "Rows" not in dataset or "PixelData" not in dataset:
         kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
         if "Rows" in dataset or (kind and re.search("Image|Photography", kind.name)) or (dataset.preamble and not kind):
@@ -31,8 +41,8 @@ def read_dicom(path: Path, side: int) -> Picture:
     check_extent(dataset.Columns, dataset.Rows, int(dataset.get("NumberOfFrames") or 1))
     # Native codecs can abort or hang on a damaged stream, so they run in a process of their own.
     if dataset.file_meta.TransferSyntaxUID.is_compressed:
-        return Picture(isolated.call(_decode_compressed, path.absolute(), side), _tags(dataset))
-    return Picture(_render(dataset, side), _tags(dataset))
+        return isolated.call(_decode_compressed, path.absolute(), side)
+    return _render(dataset, side)
 
 
 def _open(path: Path) -> Dataset:

@@ -1,0 +1,59 @@
+"""Features, cached by image content and encoder fingerprint, so that an interrupted run resumes."""
+
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from rich.console import Console
+from rich.progress import track
+
+from benchmark.data.files import digest, picture
+from benchmark.shifts import SHIFTS
+from screening import home
+from screening.encoding.encoder import Encoder
+from screening.encoding.prepare import Views
+from screening.errors import CannotAssess
+from screening.parallel import in_order
+
+Images = Iterable[Path | np.ndarray]
+
+
+def cached(key: str, compute: Callable[[Image.Image], np.ndarray], images: Images, shift: str = "") -> np.ndarray:
+    """One row an image, after the named simulated shift if any. A row is NaN where the image cannot be assessed."""
+    images = list(images)
+    names = [f"{key}/{shift}/{digest(image)}" for image in images]
+
+    def work(image: Path | np.ndarray) -> bytes:
+        try:
+            return compute(SHIFTS[shift](picture(image)) if shift else picture(image)).astype(np.float32).tobytes()
+        except CannotAssess:
+            return b""
+
+    with closing(sqlite3.connect(home.folder("cache") / "features.sqlite", 60, isolation_level=None)) as store:
+        store.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF; "
+            "CREATE TABLE IF NOT EXISTS features (name TEXT PRIMARY KEY, value BLOB)"
+        )
+        query = "SELECT value FROM features WHERE name = ?"
+        found = {name: row[0] for name in names if (row := store.execute(query, (name,)).fetchone())}
+        missing = {name: image for name, image in zip(names, images, strict=True) if name not in found}
+        console = Console(stderr=True)
+        values = track(
+            in_order(work, missing.values()), "Encoding", len(missing), console=console, transient=True,
+            disable=not console.is_terminal,
+        )  # fmt: skip
+        for name, value in zip(missing, values, strict=True):
+            store.execute("REPLACE INTO features VALUES (?, ?)", (name, value))
+            found[name] = value
+    blank = np.full(max(map(len, found.values())) // 4, np.nan, np.float32)
+    return np.stack([np.frombuffer(found[name], np.float32) if found[name] else blank for name in names])
+
+
+def features(encoder: Encoder, images: Images, shift: str = "", shrink: int | None = None) -> np.ndarray:
+    def encode(image: Image.Image) -> np.ndarray:
+        return encoder.features(encoder.view(Views(image), shrink))
+
+    return cached(encoder.fingerprint(shrink), encode, images, shift)

@@ -1,0 +1,1 @@
+"""A folder to a CSV, with nothing lost on the way."""

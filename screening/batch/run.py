@@ -1,0 +1,132 @@
+"""Score a folder."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from screening import __version__
+from screening.batch import sheets
+from screening.batch.journal import Journal, stamp
+from screening.errors import CannotAssess, ScreeningError
+from screening.parallel import in_order
+from screening.people import Grouping, Person
+from screening.reading.walk import Entry, walk
+from screening.result import COLUMNS, Result
+from screening.screener import Case, Screener
+
+PEOPLE_COLUMNS = ("person", "decision", "probability", "threshold", "reason", "profile", "task", "images", "files")
+IDENTITY_COLUMNS = ("name", "birth_date")
+_SHIFTED_SHARE, _SHIFTED_FEWEST = 0.4, 20  # one image in ten is unfamiliar at the profile's own sites
+
+
+@dataclass(frozen=True)
+class Batch:
+    folder: Path
+    out: Path
+    results: list[Result]
+    people: list[Person]
+    reused: int  # files whose results came from an earlier run
+
+    def shift_warning(self, task: str) -> str | None:
+        unfamiliar = [r.unfamiliar for r in self.results if r.task == task and r.probability is not None]
+        if len(unfamiliar) < _SHIFTED_FEWEST or sum(unfamiliar) < _SHIFTED_SHARE * len(unfamiliar):
+            return None
+        return (
+            f"These images are unlike those the {task} profile was fitted on ({sum(unfamiliar)} of {len(unfamiliar)} "
+            "look unfamiliar), so its threshold may miss cases here. Recalibrate on this site's own images."
+        )
+
+
+def people_file(out: Path) -> Path:
+    return out.with_suffix(".people.csv")
+
+
+def score_folder(
+    folder: str | Path, screeners: Sequence[Screener], out: str | Path, *, people: str | Path | None = None,
+    identify: bool = False, overlays: Path | None = None, overwrite: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Batch:  # fmt: skip
+    """Write one row for each file and task, and with `people` a second CSV by person.
+
+    To stop, raise from `progress`. Calling again goes on from there, and scores only new or changed files.
+    """
+    folder, out = Path(folder), Path(out)
+    if len({screener.profile.task.kind for screener in screeners}) != 1:
+        raise ScreeningError("Choose tasks for one kind of image: either chest films or fundus photographs.")
+    if out.exists() and not out.is_file():
+        raise ScreeningError(f"{out} is not an ordinary file. Name a CSV file to write.")
+    if overlays and folder.resolve().is_relative_to(overlays.resolve()):
+        raise ScreeningError("The overlays need a folder of their own, apart from the images.")
+    outputs = [out, sheets.unfinished(out), people_file(out), sheets.unfinished(people_file(out))]
+    for path in () if overwrite else outputs[: 4 if people else 2]:
+        sheets.check_ours(path, COLUMNS, PEOPLE_COLUMNS, PEOPLE_COLUMNS + IDENTITY_COLUMNS)
+    if not (entries := walk(folder, [*outputs, overlays] if overlays else outputs)):
+        raise ScreeningError(f"There are no files in {folder}.")
+    grouping = Grouping(people, folder, (entry.name for entry in entries)) if people else None
+
+    results, reused = [], 0
+    try:
+        with Journal(folder) as journal, sheets.writing(out, COLUMNS) as write:
+            for done, (found, old) in enumerate(_scored(folder, entries, screeners, journal, overlays, identify), 1):
+                for result in found:
+                    write(result.row())
+                results += found
+                reused += old
+                progress(done, len(entries))
+    except sqlite3.Error as error:
+        raise ScreeningError(f"Cannot save results ({error}). Free some disk space and run again; finished work is kept.") from error
+    persons = _write_people(grouping, results, screeners, people_file(out), identify) if grouping else []
+    return Batch(folder, out, results, persons, reused)
+
+
+def _scored(
+    folder: Path, entries: list[Entry], screeners: Sequence[Screener], journal: Journal, overlays: Path | None, identify: bool
+) -> Iterator[tuple[list[Result], bool]]:
+    """Each file's results, and whether they came from the journal."""
+    identities = [f"{screener.identity[:32]} {__version__} {identify}" for screener in screeners]
+
+    def recall(entry: Entry) -> tuple[Entry, str, list[Result]]:
+        mark = stamp(folder / entry.name)
+        if entry.problem:
+            return entry, mark, [screener.unassessed(entry.name, entry.problem) for screener in screeners]
+        known = [result for identity in identities if (result := journal.get(identity, entry.name, mark))]
+        # Overlays are drawn afresh, since one on disk may come from another profile.
+        return entry, mark, known if len(known) == len(screeners) and not overlays else []
+
+    def score(job: tuple[Entry, str, list[Result]]) -> tuple[list[Result], str]:
+        case = Case(folder / job[0].name, job[0].name)
+        if not identify:
+            case.tags = replace(case.tags, patient_name="", birth_date="")
+        found = [screener.score(case) for screener in screeners]
+        if overlays:
+            for screener in screeners:
+                screener.save_overlay(case, overlays, case.name)
+        return found, job[1] if case.settled else ""
+
+    jobs = [recall(entry) for entry in entries]
+    fresh = in_order(score, (job for job in jobs if not job[2]))
+    for entry, _, known in jobs:
+        found, mark = (known, "") if known else next(fresh)
+        for identity, result in zip(identities, found, strict=True) if mark else ():
+            journal.put(identity, mark, result)
+        yield found, bool(known) and not entry.problem
+
+
+def _write_people(grouping: Grouping, results: list[Result], screeners: Sequence[Screener], path: Path, identify: bool) -> list[Person]:
+    absent = CannotAssess("The table lists this file, but it is not in the folder.")
+    people = []
+    for screener in screeners:
+        own = [result for result in results if result.task == screener.profile.task.name]
+        people += grouping.people([*own, *(screener.unassessed(name, absent) for name in grouping.absent)], screener.profile.task.kind)
+    with sheets.writing(path, PEOPLE_COLUMNS + IDENTITY_COLUMNS if identify else PEOPLE_COLUMNS) as write:
+        for person in people:
+            worst = person.worst
+            highest = max((image.result.probability or 0) for image in person.images)
+            write(worst.row() | {
+                "person": person.person, "decision": person.decision, "reason": person.reason,
+                "probability": None if person.decision == "cannot_assess" else highest,
+                "images": len(person.images), "files": "; ".join(image.result.file for image in person.images),
+                "name": worst.tags.patient_name, "birth_date": worst.tags.birth_date,
+            })  # fmt: skip
+    return people

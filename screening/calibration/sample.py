@@ -1,0 +1,82 @@
+"""A site's labelled images, encoded once and sorted into people."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
+
+from screening.calibration.labels import Labels
+from screening.encoding.encoder import Encoder
+from screening.errors import CannotAssess, NotAnImage, ScreeningError
+from screening.parallel import in_order
+from screening.people import without_side
+from screening.profiles.profile import Population
+from screening.records import Kind
+from screening.screener import Case, Screener
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Sample:
+    images: pd.DataFrame  # file, person, positive, grade (-1 if unknown), extras, and `old`: the probability in use
+    features: np.ndarray
+    looks: np.ndarray
+    left_out: dict[str, list[str]]
+
+
+def collect(
+    folder: Path, labels: Labels, encoder: Encoder, kind: Kind, population: Population, shrink: int | None,
+    old: Screener | None, progress: Progress,
+) -> Sample:  # fmt: skip
+    def encode(name: str) -> dict | CannotAssess:
+        case, label = Case(folder / name, name), labels.by_file[name]
+        try:
+            look, _, features = case.encode(encoder, kind, population, shrink)
+        except CannotAssess as error:
+            return error.with_traceback(None)
+        assert case.views
+        return {
+            "file": name, "positive": label.positive, "grade": -1 if label.grade is None else label.grade,
+            "person": labels.people.get(name) or case.tags.patient_id or without_side(name),
+            "pixels": hashlib.sha256(case.views.base("L").image.tobytes()).digest(), "features": features, "look": look,
+            "old": old.score(case).probability if old else None, "extras": labels.extras.get(name, {}),
+        }  # fmt: skip
+
+    rows, left_out = [], defaultdict(list, labels.left_out)
+    for done, (name, row) in enumerate(zip(labels.by_file, in_order(encode, labels.by_file), strict=True), 1):
+        if isinstance(row, dict):
+            rows.append(row)
+        elif isinstance(row, NotAnImage):
+            left_out["Files that are not images"].append(name)
+        else:
+            side = "Positive" if labels.by_file[name].positive else "Negative"
+            left_out[f"{side} images that could not be assessed"].append(f"{name}: {row}")
+        progress(done, len(labels.by_file))
+    if not rows:
+        reasons = Counter(line.split(": ", 1)[-1] for why, lines in left_out.items() if "assessed" in why for line in lines)
+        raise ScreeningError(f"None of the labelled images could be assessed. {max(reasons, key=reasons.__getitem__, default='')}")
+    images = _without_copies(pd.DataFrame(rows), left_out)
+    if images.empty:
+        raise ScreeningError("Every image has a copy with another label. Check the labels.")
+    features, looks = np.stack(images.pop("features").tolist()), np.stack(images.pop("look").tolist())
+    return Sample(images.astype({"old": float}), features, looks, dict(left_out))
+
+
+def _without_copies(images: pd.DataFrame, left_out: dict[str, list[str]]) -> pd.DataFrame:
+    """People who share a picture are one person. A picture counts once, or not at all if its labels differ."""
+    same = DisjointSet([*images.person, *images.pixels])
+    for person, pixels in zip(images.person, images.pixels, strict=True):
+        same.merge(person, pixels)
+    images["person"] = pd.factorize(np.array([same[person] for person in images.person], object))[0]
+    conflict = images.groupby("pixels")[["positive", "grade"]].transform("nunique").max(axis=1) > 1
+    repeat = images.pixels.duplicated() & ~conflict
+    for why, which in (("Copies with conflicting labels", conflict), ("Copies of another image", repeat)):
+        if which.any():
+            left_out[why] += images.file[which].tolist()
+    return images[~(conflict | repeat)].drop(columns="pixels").reset_index(drop=True)

@@ -1,0 +1,49 @@
+"""`doctor`."""
+
+import platform
+import shutil
+from importlib import metadata
+
+from screening.cli.common import DeviceOption, print_table
+from screening.errors import ScreeningError
+
+_LIBRARIES = ("onnxruntime", "numpy", "pillow", "pydicom", "python-gdcm", "gradio", "scikit-learn", "torch")
+
+
+def doctor(device: DeviceOption = "auto") -> None:
+    """Report versions, devices and folders, and check every installed model against its reference output."""
+    import onnxruntime
+
+    from screening import __version__, home
+    from screening.encoding import specs, weights
+    from screening.encoding.runtime import cores
+    from screening.profiles import store
+    from screening.screener import Screener
+
+    root = home.folder("settings").parent
+    versions = {name: next((found.version for found in metadata.distributions(name=name)), "") for name in _LIBRARIES}
+    print_table(
+        ("screening", __version__),
+        [
+            ("Python", f"{platform.python_version()} on {platform.platform()}, {cores()} cores"),
+            *((name, version or "not installed") for name, version in versions.items()),
+            ("ONNX Runtime devices", ", ".join(onnxruntime.get_available_providers())),
+            ("PyTorch device", weights.accelerator(device) if versions["torch"] else "none"),
+            ("Shipped models", str(home.SHIPPED)),
+            ("Your store", f"{root} ({shutil.disk_usage(root).free / 1e9:.1f} GB free)"),
+        ],
+    )
+    profiles, problems = store.everything()
+    print("\nSelf-check")
+    for profile in profiles:
+        try:
+            if not profile.above_chance or not specs.load(profile.encoder).installed:
+                print(f"  not run  {profile.name}: {store.status(profile)}")
+            else:
+                print(f"  passed   {profile.name}, on {Screener(profile, device).encoder.device}")
+        except ScreeningError as error:
+            problems.append(f"{profile.name}: {error}")
+    for problem in problems:
+        print(f"  FAILED   {problem}")
+    if problems:
+        raise ScreeningError(f"{len(problems)} of the checks failed.")

@@ -1,0 +1,97 @@
+"""An encoder, ready to run."""
+
+import hashlib
+import json
+import threading
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from screening.encoding import weights
+from screening.encoding.prepare import Preparation, View, Views, prepare
+from screening.encoding.runtime import Device, Network, pattern
+from screening.encoding.specs import Spec
+from screening.errors import ScreeningError
+from screening.reading import RULE
+
+if TYPE_CHECKING:
+    from screening.foundation.tower import Tower
+
+Feature = Literal["pooled", "projected"]
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+class Encoder:
+    """Runs on ONNX Runtime, except for a PyTorch encoder on an accelerator.
+
+    A vision-language encoder's output is its pooled feature followed by its unit projection; `part` picks one.
+    """
+
+    def __init__(self, spec: Spec, device: Device = "auto", threads: int = 1) -> None:
+        self.spec = spec
+        self.locator = Network(spec.folder / spec.locator) if spec.locator else None
+        self._network: Network | None = None
+        self._lock = threading.Lock()  # a tower's hooks and gradients belong to one image at a time
+        in_torch = spec.loader != "onnx" and (spec.folder / spec.weights).exists()
+        self._torch_device = weights.accelerator(device) if in_torch else "cpu"
+        if spec.loader == "onnx":
+            self._network = Network(spec.folder / spec.weights, device, threads)
+            self._weights, self._projected = weights.checksum(spec.folder / spec.weights), 0
+        else:
+            origin = weights.converted(spec)
+            self._weights, self._projected = origin["sha256"], origin["projected"]
+            if self._torch_device == "cpu":
+                self._network = Network(spec.converted / "encoder.onnx", device, threads)
+        self.device = self._network.device if self._network else self._torch_device
+        self._locator_weights = spec.locator and weights.checksum(spec.folder / spec.locator)
+
+    @cached_property
+    def tower(self) -> "Tower":
+        """The PyTorch model, loaded when first needed."""
+        return weights.foundation().load(self.spec, self._torch_device)
+
+    def preparation(self, shrink: int | None = None) -> Preparation:
+        return self.spec.preparation.model_copy(update={"shrink": shrink}) if shrink else self.spec.preparation
+
+    def fingerprint(self, shrink: int | None = None) -> str:
+        """Of everything between the file and the features."""
+        preparation = self.preparation(shrink).model_dump(exclude_defaults=True)
+        return digest(RULE, preparation, self._locator_weights, self.spec.loader, self._weights)
+
+    def view(self, views: Views, shrink: int | None = None) -> View:
+        return prepare(views, self.preparation(shrink), self.locator)
+
+    def features(self, view: View) -> np.ndarray:
+        return self._run(view.pixels())[0]
+
+    def reference(self) -> np.ndarray:
+        """The features of the fixed test pattern."""
+        return self._run(pattern(len(self.spec.preparation.mean), self.spec.preparation.size))[0]
+
+    def part(self, features: np.ndarray, feature: Feature) -> np.ndarray:
+        split = features.shape[-1] - self._projected
+        return features[..., :split] if feature == "pooled" else features[..., split:]
+
+    def heat(self, view: View, direction: np.ndarray, feature: Feature) -> np.ndarray:
+        """Grad-CAM of the score `direction @ features`, on the encoder's own grid."""
+        direction = direction.astype(np.float32)
+        if self.spec.loader != "onnx":
+            with self._lock:
+                return self.tower.heat(self.spec.preparation.normalised(view.pixels()), direction, feature)
+        if not self._network or "direction" not in self._network.inputs:
+            raise ScreeningError("This ONNX file has no Grad-CAM output.")
+        return self._run(view.pixels(), direction)[1]
+
+    def _run(self, pixels: np.ndarray, direction: np.ndarray | None = None) -> list[np.ndarray]:
+        pixels = self.spec.preparation.normalised(pixels)
+        if not self._network:
+            with self._lock:
+                return [self.tower.features(pixels)]
+        if "direction" not in self._network.inputs:
+            return [self._network.run(pixels)[0].ravel()]
+        idle = np.zeros(self._network.inputs["direction"][1], np.float32)
+        return self._network.run(pixels, idle if direction is None else direction)

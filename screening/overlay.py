@@ -1,0 +1,49 @@
+"""Draw a heat map where it belongs on the picture."""
+
+from functools import cache
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from screening.encoding.prepare import Box
+from screening.errors import ScreeningError
+
+SIDE = 640
+
+
+def fitted(image: Image.Image) -> Image.Image:
+    """The picture at the size at which it is shown."""
+    scale = SIDE / max(image.size)
+    size = (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
+    return image.resize(size, Image.Resampling.BILINEAR).convert("RGB")
+
+
+def place(heat: np.ndarray, box: Box, size: tuple[int, int]) -> np.ndarray:
+    """Stretch a map over `box` on a canvas of `size`, as levels 0..255."""
+    left, top, right, bottom = map(round, box)
+    levels = Image.fromarray((255 * (heat - heat.min()) / np.ptp(heat)).astype(np.uint8))
+    canvas = Image.new("L", size)
+    canvas.paste(levels.resize((max(right - left, 1), max(bottom - top, 1)), Image.Resampling.BICUBIC), (left, top))
+    return np.asarray(canvas)
+
+
+def draw(image: Image.Image, heat: np.ndarray, box: Box) -> Image.Image:
+    """What the model did not see is dimmed, outside a white frame."""
+    if not np.ptp(heat) > 0:
+        raise ScreeningError("No heat map: no part of the image raised the score more than another.")
+    shown = fitted(image)
+    left, top, right, bottom = (edge * shown.width / image.width for edge in box)
+    frame = (round(left), round(top), round(right), round(bottom))
+    colours = Image.fromarray(_palette().take(place(heat, frame, shown.size), axis=0))
+    shown.paste(colours, mask=colours)
+    result = shown.point(lambda level: level // 2)
+    result.paste(shown.crop(frame), frame)
+    ImageDraw.Draw(result).rectangle((frame[0] - 1, frame[1] - 1, frame[2], frame[3]), outline="white")
+    return result
+
+
+@cache
+def _palette() -> np.ndarray:
+    """Clear, blue, cyan, white-hot yellow: it rises in lightness, and shows on a grey film and an orange retina."""
+    stops = np.array([(30, 0, 200, 0), (30, 40, 255, 40), (0, 150, 255, 115), (0, 240, 200, 140), (255, 255, 60, 170)])
+    return np.stack([np.interp(range(256), (0, 60, 130, 195, 255), band) for band in stops.T], 1).astype(np.uint8)

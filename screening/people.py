@@ -1,0 +1,110 @@
+"""Several images of one person give one result."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from screening.errors import ScreeningError
+from screening.reading import Tags, tables
+from screening.records import Kind
+from screening.result import Decision, Result
+
+SIDES = {"left": r"left|l|os|le", "right": r"right|r|od|re"}
+_SIDE_WORD = r"(?<![^\W\d_])(?:left|right)(?:eye)?(?![^\W\d_])|(?<![^\W_])(?:l|r|os|od|le|re)(?![^\W_])"
+
+
+def side_in(text: str) -> str:
+    """`left` or `right` if the text names exactly one of them."""
+    words = {word.removesuffix("eye") for word in re.findall(_SIDE_WORD, text.casefold())}
+    found = [side for side, names in SIDES.items() if any(re.fullmatch(names, word) for word in words)]
+    return found[0] if len(found) == 1 else ""
+
+
+def side_of(file: str, tags: Tags) -> str:
+    return tags.side or side_in(file)
+
+
+def without_side(file: str) -> str:
+    """What `13_left.jpg` and `13_right.jpg` have in common; any other name is left as it is."""
+    return re.sub(_SIDE_WORD, "", str(Path(file).with_suffix("")).casefold()) if side_in(file) else file
+
+
+class Image(NamedTuple):
+    """One of a person's images."""
+
+    result: Result
+    side: str = ""
+
+
+@dataclass(frozen=True)
+class Person:
+    person: str
+    decision: Decision
+    reason: str
+    images: Sequence[Image]
+
+    @property
+    def worst(self) -> Result:
+        return min((image.result for image in self.images), key=lambda result: result.urgency)
+
+
+def combine(person: str, images: Sequence[Image], kind: Kind) -> Person:
+    """Any referral refers. "No referral" needs each eye assessed, and no failed image that could be the only one."""
+    assessed = {side if kind == "fundus" else "" for result, side in images if result.decision == "no_referral"}
+    failed = {side if kind == "fundus" else "" for result, side in images if result.probability is None}
+    missing = [side for side in SIDES if side not in assessed and (side in failed or (assessed and "" not in assessed))]
+    if any(result.decision == "refer" for result, _ in images):
+        return Person(person, "refer", "", images)
+    if missing:
+        return Person(person, "cannot_assess", f"There is no assessable image of the {' or '.join(missing)} eye. Take one.", images)
+    if "" in failed or not assessed:
+        reason = next(f"{result.file}: {result.reason}" for result, _ in images if result.probability is None)
+        return Person(person, "cannot_assess", reason, images)
+    return Person(person, "no_referral", "", images)
+
+
+class Grouping:
+    """Who each file belongs to: by `dicom` patient ID, by top-level sub-`folder`, or by a table."""
+
+    def __init__(self, how: str | Path, folder: Path, names: Iterable[str]) -> None:
+        self._how = str(how)
+        self._listed: dict[str, tuple[str, str]] = {}
+        self.absent: list[str] = []  # listed for somebody, but not in the folder
+        if self._how not in ("dicom", "folder"):
+            self._read(Path(how), tables.Files(folder, names))
+
+    def _read(self, path: Path, files: tables.Files) -> None:
+        if not path.is_file():
+            raise ScreeningError(f"People are grouped by `dicom`, `folder` or a table, and there is no table {path}.")
+        table = tables.read_table(path, files)
+        person = table.column(tables.PERSON, role="person") or table.column("id", role="person")
+        side = table.column(tables.SIDE, role="side")
+        if not person:
+            raise ScreeningError(f"{path.name} needs a column called `person`. It has: {', '.join(table.header)}.")
+        for line, row in table.rows.items():
+            if not (row[table.file_column] and row[person]):
+                continue
+            found = files.matching(row[table.file_column])
+            name = found[0] if found else row[table.file_column]
+            entry = (row[person], side_in(row[side]) if side else "")
+            if len(found) > 1 or self._listed.setdefault(name, entry) != entry:
+                raise ScreeningError(f"Line {line} of {path.name}: '{row[table.file_column]}' matches several files or people.")
+            if not found:
+                self.absent.append(name)
+
+    def people(self, results: Iterable[Result], kind: Kind) -> list[Person]:
+        """For the results of one task. A file that belongs to nobody stands alone, under its own name."""
+        groups: dict[tuple[str, bool], list[Image]] = defaultdict(list)
+        for result in results:
+            person, side = self._listed.get(result.file, ("", ""))
+            if result.decision == "skipped" and not person:
+                continue
+            if self._how == "dicom":
+                person = result.tags.patient_id
+            elif self._how == "folder" and "/" in result.file:
+                person = result.file.split("/")[0]
+            groups[person or result.file, bool(person)].append(Image(result, side or side_of(result.file, result.tags)))
+        return [combine(person, images, kind) for (person, _), images in groups.items()]

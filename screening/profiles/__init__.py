@@ -1,0 +1,1 @@
+"""Profiles: their format and the user's store of them."""
