@@ -32,10 +32,6 @@ _MODALITIES = {"chest": {"CR", "DX", "DR", "RG"}, "fundus": {"OP"}}
 _BODY_PARTS = {"chest": "CHEST|TH?ORA[XC]|LUNG|PULM|POUMON|HEART", "fundus": "EYE|RETINA|FUNDUS|MACULA|OPTIC|ORBIT|HEAD"}
 
 
-def gate_file(kind: Kind) -> Path:
-    return home.SHIPPED / "gates" / f"{kind}.onnx"
-
-
 def gate_view(views: Views, kind: Kind) -> View:
     return views.base("L") if kind == "chest" else views.base("RGB", field=True)
 
@@ -43,11 +39,11 @@ def gate_view(views: Views, kind: Kind) -> View:
 class Gate:
     """A network names the fault, if any, and measures how far the image is from every good one it has seen."""
 
-    def __init__(self, kind: Kind, path: Path | None = None) -> None:
+    def __init__(self, kind: Kind, path: Path) -> None:
         self.kind = kind
-        self._network = Network(path or gate_file(kind))
+        self._network = Network(path)
         self._limits = json.loads(self._network.notes["limits"])
-        self.checksum = checksum(path or gate_file(kind))
+        self.checksum = checksum(path)
 
     def measure(self, views: Views) -> np.ndarray:
         """The probability of each of `FAULTS`, the novelty, and then the look."""
@@ -71,6 +67,15 @@ class Gate:
         if not novelty <= self._limits["novelty"]:
             raise CannotAssess(_REASONS["wrong"].format(kind=_NAMES[self.kind]))
         return self.look(measured)
+
+
+loaded_gates: dict[Kind, Gate] = {}
+
+
+def gate_for(kind: Kind) -> Gate:
+    if kind not in loaded_gates:
+        loaded_gates[kind] = Gate(kind, home.SHIPPED / "gates" / f"{kind}.onnx")
+    return loaded_gates[kind]
 
 
 def check_tags(tags: Tags, kind: Kind, population: Population) -> None:

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +14,7 @@ from screening.encoding.encoder import Encoder, digest
 from screening.encoding.prepare import View, Views
 from screening.encoding.runtime import Device, check_reference
 from screening.errors import CannotAssess, NotAnImage, ScreeningError
-from screening.gate import Gate, check_tags
+from screening.gate import check_tags, gate_for
 from screening.profiles import store
 from screening.profiles.profile import AUROC_FLOOR, Population, Profile, fingerprint, reference_logits
 from screening.reading import Tags, read
@@ -23,7 +22,6 @@ from screening.records import Kind
 from screening.result import Decision, Result
 
 T = TypeVar("T")
-gate_for = cache(Gate)
 
 
 class Case:

@@ -58,6 +58,18 @@ def device(rng: Generator, image: np.ndarray, strength: float = 1.0) -> np.ndarr
     return image
 
 
+def relabel(rng: Generator, film: np.ndarray) -> np.ndarray:
+    """Wipe or add side markers in the top corners: they tell the machine, and the machine may tell the diagnosis."""
+    size = len(film)
+    for corner in (film[: size // 7, : size // 4], film[: size // 7, -size // 4 :]):
+        if rng.random() < 0.6:
+            corner[:] = cv2.medianBlur(np.ascontiguousarray(corner), 15)
+    for _ in range(rng.integers(3)):
+        place = (int(size * (rng.choice([0, 0.75]) + rng.uniform(0, 0.2))), int(size * rng.uniform(0.03, 0.15)))
+        cv2.putText(film, str(rng.choice(["R", "L", "PA", "AP"])), place, 0, rng.uniform(0.25, 0.5), 255, 1, cv2.LINE_AA)
+    return film
+
+
 def opacify(rng: Generator, film: np.ndarray, lungs: np.ndarray) -> np.ndarray:
     """Whiten part or all of the lungs, as severe disease does."""
     size = len(film)

@@ -18,7 +18,7 @@ from benchmark.data.files import picture
 from benchmark.training import augment, lesions
 from benchmark.training.export import export
 from benchmark.training.networks import Compact, fold
-from benchmark.training.recipes import BORROWED, EVIDENCE, FINDINGS, Recipe
+from benchmark.training.recipes import BORROWED, EVIDENCE, FINDINGS, PAINTED_AS_DISEASE, Recipe
 from screening import tasks
 from screening.encoding.prepare import Views, prepare
 from screening.encoding.runtime import Network
@@ -60,11 +60,11 @@ def finetune(recipe: Recipe, root: Path, locator: Network | None, path: Path, ea
         if recipe.painted and paintable[drawn].any():
             loss = loss + _place_loss(places[paintable[drawn]], np.stack(marks)[paintable[drawn]])
         for name, (allowed, weights) in targets.items():
-            classes = allowed[drawn]
-            if painted.any():
-                classes[painted] = torch.arange(classes.shape[1]) == int(refers[name].int().argmax())
+            classes, counted = allowed[drawn], weights[drawn]
+            classes[painted] = torch.arange(classes.shape[1]) == int(refers[name].int().argmax())
+            counted[painted] *= name in PAINTED_AS_DISEASE
             losses = _loss(model.heads[name](features), classes.to(device), refers[name])
-            loss = loss + (losses * weights[drawn].to(device)).mean()
+            loss = loss + (losses * counted.to(device)).mean()
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 2.0)
@@ -139,7 +139,12 @@ def _chances(table: pd.DataFrame, recipe: Recipe, usable: np.ndarray) -> np.ndar
     """Within a source, rare labels and views are drawn more often, which loosens their tie to each other."""
     usable = usable & table.crop.notna().to_numpy()
     stratum = table.filter(["source", "label", "view"]).fillna("").sum(axis=1)
-    weight = usable * stratum.map(stratum[usable].value_counts()).fillna(1) ** -0.6
+    # Most of Shenzhen's healthy films are pale and most of its TB films dark, so tone is balanced too.
+    shenzhen = table.source == "shenzhen"
+    if shenzhen.any():
+        tone = table.crop[shenzhen].map(lambda crop: np.percentile(crop[90:-90, 70:-70], 15))
+        stratum[shenzhen] += pd.qcut(tone, 4, labels=list("abcd")).astype(str)
+    weight = usable * stratum.map(stratum[usable].value_counts()).fillna(1) ** np.where(shenzhen, -0.9, -0.6)
     return (weight / weight.groupby(table.source).transform("sum") * table.source.map(recipe.shares)).to_numpy()
 
 
@@ -192,6 +197,8 @@ def _augmented(rng: np.random.Generator, recipe: Recipe, crop: np.ndarray, paint
     image, marks = augment.warp(crop, matrix, size), np.zeros((size, size), bool)
     if paint:
         image, marks = (lesions.retinopathy if region == "field" else lesions.infiltrate)(rng, image)
+    if region == "lungs":
+        image = augment.relabel(rng, image)
     if region == "field" and rng.random() < 0.4:  # many cameras cut off the top and bottom of the circle
         cut = int(size * rng.uniform(0.02, 0.12))
         image[:cut] = image[-cut:] = 0

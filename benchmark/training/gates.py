@@ -95,7 +95,7 @@ def _fit(network: GateNetwork, features: Tensor, faults: Tensor) -> None:
     network.eval()
 
 
-def _pool(root: Path, kind: Kind, part: str, most: int) -> pd.DataFrame:
+def good_images(root: Path, kind: Kind, part: str, most: int) -> pd.DataFrame:
     """Good images. An eye behind a cataract is not one: lesions could hide in the haze."""
     table = pd.concat(data.load(root, source) for source in SOURCES[kind]).query("split == @part")
     if "keywords" in table:
@@ -107,7 +107,7 @@ def _pool(root: Path, kind: Kind, part: str, most: int) -> pd.DataFrame:
 
 def _examples(network: GateNetwork, kind: Kind, root: Path, part: str, count: int) -> tuple[Tensor, Tensor, np.ndarray]:
     rng = np.random.default_rng(len(part))
-    own, foreign = _pool(root, kind, part, 700), _pool(root, "fundus" if kind == "chest" else "chest", part, 60)
+    own, foreign = good_images(root, kind, part, 700), good_images(root, "fundus" if kind == "chest" else "chest", part, 60)
     shares = (0.5, 0.32, 0.1, 0.03, 0.05) if part == "train" else (1, 0, 0, 0, 0)
     faults, drawn = rng.choice(len(FAULTS), count, p=shares), own.iloc[rng.integers(len(own), size=count)]
     features = []

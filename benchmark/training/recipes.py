@@ -33,7 +33,7 @@ def _preparation(region: str, size: int, channels: int) -> Preparation:
 RECIPES = (
     Recipe(
         "chest", _preparation("lungs", 256, 1), ("pneumonia", "tuberculosis"),
-        {"kermany": 0.32, "rsna": 0.28, "shenzhen": 0.40}, late="shenzhen", steps=2400, early_share=0.25,
+        {"kermany": 0.30, "rsna": 0.30, "shenzhen": 0.40}, late="shenzhen", steps=2800, early_share=0.25, painted=0.5,
     ),
     Recipe(
         "retina", _preparation("field", 448, 3), ("diabetic-retinopathy", "eye-disease"),
@@ -54,14 +54,16 @@ EVIDENCE = {
     "eye-disease": {"odir": "label"},
 }
 
+# The sensitivity at which each threshold is set, on validation cases and their shifted copies. TB has one source to
+# go by, so it is allowed half of its task's misses.
+AIMS = {"pneumonia": 0.9, "tuberculosis": 0.95, "diabetic-retinopathy": 0.87, "glaucoma": 0.85, "eye-disease": 0.85}
+
 # Further training labels: (task, source, the source's label) -> (the class it stands for, its weight).
 # With these, every site gives both outcomes, so that the site cannot stand in for the disease.
 BORROWED = {
     ("tuberculosis", "rsna", "normal"): ("normal", 1.0),
     ("tuberculosis", "rsna", "pneumonia"): ("tuberculosis", 1.0),
     ("tuberculosis", "rsna", "other"): ("tuberculosis", 0.5),
-    ("tuberculosis", "kermany", "normal"): ("normal", 0.3),
-    ("tuberculosis", "kermany", "pneumonia"): ("tuberculosis", 0.3),
     ("pneumonia", "shenzhen", "normal"): ("normal", 0.5),
     ("pneumonia", "shenzhen", "tuberculosis"): ("pneumonia", 0.2),
     ("eye-disease", "idrid", "none"): ("normal", 0.5),
@@ -71,6 +73,9 @@ BORROWED = {
     ("diabetic-retinopathy", "refuge", "normal"): ("none", 0.5),
     ("diabetic-retinopathy", "refuge", "glaucoma"): ("none", 0.5),
 }
+
+# A painted image counts as the mildest referable class of these tasks, and not at all for the others.
+PAINTED_AS_DISEASE = ("tuberculosis", "diabetic-retinopathy", "eye-disease")
 
 # Findings learnt on the side from ODIR's keywords, which teach the retina encoder what "other" is made of.
 FINDINGS = ("glaucoma", "hypertensive", "age-related|drusen", "cataract|opacity", "membrane", "myopi", "myelinated")

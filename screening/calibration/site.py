@@ -17,7 +17,8 @@ from screening.errors import ScreeningError
 from screening.profiles import store
 from screening.profiles.profile import Evidence, Figures, Method, OperatingPoint, Population, Profile
 from screening.profiles.scoring import Head, sigmoid, within_sides
-from screening.screener import Screener, gate_for
+from screening.gate import gate_for
+from screening.screener import Screener
 from screening.tasks import Task
 
 FEWEST = 10  # people of each outcome, for anything at all

@@ -1,0 +1,1 @@
+"""Everything in `calibration_profiles/` is written from here."""

@@ -1,0 +1,109 @@
+"""Train whatever is missing from the output folder, then fit every shipped profile and write its card."""
+
+import json
+import logging
+import shutil
+from pathlib import Path
+
+from benchmark import data
+from benchmark.fitting import build_profile
+from benchmark.shipping.defaults import default_profile, left_out_profile
+from benchmark.shipping.gate_evidence import gate_report
+from benchmark.studies import chest, fundus
+from benchmark.studies.record import Run
+from benchmark.training.finetune import finetune
+from benchmark.training.gates import train_gate
+from benchmark.training.locators import train_locator
+from benchmark.training.recipes import RECIPES, Recipe
+from screening import home, pages, tasks
+from screening.encoding import weights
+from screening.encoding.encoder import Encoder
+from screening.encoding.runtime import Device, Network
+from screening.encoding.specs import Spec
+from screening.gate import Gate, loaded_gates
+from screening.profiles.profile import Profile
+from screening.records import Kind
+
+log = logging.getLogger(__name__)
+_KINDS: tuple[Kind, ...] = ("chest", "fundus")
+
+
+def build(root: Path, out: Path, work: Path, models: list[str], retrain: bool, device: Device) -> None:
+    for source in {source for recipe in RECIPES for source in recipe.shares}:
+        data.load(root, source)  # a missing set is an error now, not after an hour's training
+    for path in [*out.glob("encoders/*.onnx"), *out.glob("gates/*.onnx")] if retrain else ():
+        path.unlink()
+    gates = {kind: _gate(kind, root, out, work) for kind in _KINDS}
+    loaded_gates.update({kind: gate for kind, (gate, _) in gates.items()})  # the profiles must describe these gates
+    defaults = [profile for recipe in RECIPES for profile in _defaults(recipe, root, out, work, device)]
+    profiles = [profile.replaced(name=f"{profile.task.name}-{profile.model}") for profile in (*defaults, *_studies(root, out, work, models, device))]
+    for stale in [*out.glob("profiles/*.json"), *out.glob("cards/*.md")]:
+        stale.unlink()
+    for profile in profiles:
+        if profile.above_chance:
+            home.write(out / "profiles" / f"{profile.name}.json", profile.to_json())
+            home.write(out / "cards" / f"{profile.name}.md", pages.card(profile, "md"))
+        else:
+            log.info("Not shipped, near chance: %s, AUROC %s", profile.name, format(profile.home_figures[0].auroc))
+    home.write(out / "defaults.json", json.dumps({p.task.name: p.name for p in profiles[: len(defaults)]}, indent=1) + "\n")
+    home.write(out / "cards" / "gates.md", gate_report(root, gates))
+    for path in filter(Path.is_file, out.rglob("*")):
+        path.chmod(0o644)  # these are for every user of the installation
+
+
+def _gate(kind: Kind, root: Path, out: Path, work: Path) -> tuple[Gate, Gate | None]:
+    path, left_out = out / "gates" / f"{kind}.onnx", work / "gates" / f"{kind}.onnx"
+    if not path.exists():
+        log.info("Training the %s gate", kind)
+        train_gate(kind, root, path, left_out)
+    return Gate(kind, path), Gate(kind, left_out) if left_out.exists() else None
+
+
+def _defaults(recipe: Recipe, root: Path, out: Path, work: Path, device: Device) -> list[Profile]:
+    region, folder, early_name = recipe.preparation.region, out / "encoders", f"{recipe.name}-without-{recipe.late}"
+    spec = Spec(
+        name=recipe.name, title=f"MobileNetV3 fine-tuned on {', '.join(data.SOURCES[s].title for s in recipe.shares)}",
+        loader="onnx", kind=tasks.load(recipe.tasks[0]).kind, weights=f"{recipe.name}.onnx", preparation=recipe.preparation,
+        licence="from timm's ImageNet weights (Apache-2.0), subject to the terms of its training data",
+        locator=None if region == "field" else f"{region}-locator.onnx", folder=folder,
+    )  # fmt: skip
+    early = spec.model_copy(update={"name": early_name, "title": early_name, "weights": f"{early_name}.onnx", "folder": work / "left-out" / "encoders"})
+    if spec.locator and not (folder / spec.locator).exists():
+        log.info("Training the %s locator", region)
+        train_locator(region, root, folder / spec.locator)
+    if not (folder / spec.weights).exists():
+        locator = Network(folder / spec.locator) if spec.locator else None
+        finetune(recipe, root, locator, folder / spec.weights, early.folder / early.weights, weights.accelerator(device))
+    spec.save(folder)
+    if early.installed:
+        early.save(early.folder)
+        if spec.locator:
+            shutil.copyfile(folder / spec.locator, early.folder / spec.locator)
+    profiles = []
+    for task in map(tasks.load, recipe.tasks):
+        log.info("Fitting %s", task.name)
+        left_out = left_out_profile(root, recipe, task, Encoder(early)) if early.installed else None
+        if left_out:
+            home.write(work / "left-out" / "profiles" / f"{task.name}.json", left_out[0].to_json())
+        profiles.append(default_profile(root, recipe, task, Encoder(spec), left_out[1] if left_out else None))
+    return profiles
+
+
+def _studies(root: Path, out: Path, work: Path, models: list[str], device: Device) -> list[Profile]:
+    """The study's CNN under a plain name, and the foundation models' profiles as the studies fit them."""
+    run = Run(root, work / "studies", models, device)
+    chest_sets = [chest.study_set(run, name) for name in chest.SETS]
+    for study in chest_sets:
+        trained, head = chest.trained_cnn(run, study, seed=0)
+        name = f"study-{study.name}"
+        spec = trained.spec.model_copy(update={"name": name, "weights": f"{name}.onnx", "folder": out / "encoders"})
+        shutil.copyfile(trained.spec.folder / trained.spec.weights, spec.folder / spec.weights)
+        spec.save(spec.folder)
+        run.keep(build_profile(Encoder(spec), study.task, "cnn", head, study.whole))
+    for encoder in run.encoders("fundus") if models else ():
+        for name in ("idrid", "refuge", "odir-200x3"):
+            fundus.keep_profiles(run, fundus.study_set(run, name), encoder)
+        for study in chest_sets if encoder.spec.kind is None else ():
+            for method, head in chest.heads(encoder, study).items():
+                run.keep(build_profile(encoder, study.task, method, head, study.table, shrink=study.shrink))
+    return run.profiles

@@ -1,0 +1,1 @@
+"""The chest and fundus studies."""
