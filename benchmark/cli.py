@@ -11,7 +11,9 @@ from screening.cli.common import DeviceOption, new_app, run
 from screening.errors import ScreeningError
 
 app = new_app("Reproduce the two studies, rebuild the shipped profiles, and measure speed.", no_args_is_help=True)
-DataOption = Annotated[Path, typer.Option(exists=True, file_okay=False, help="A folder with a sub-folder for each data set.")]
+DataOption = Annotated[
+    Path, typer.Option(exists=True, file_okay=False, help="A folder with a sub-folder for each data set.")
+]
 
 
 @app.callback()
@@ -31,7 +33,9 @@ def _encoders(models: str) -> list[str]:
     """Encoder names, which may be given with a method's suffix."""
     from screening.encoding import specs
 
-    names = [name.strip().removesuffix("-zero-shot").removesuffix("-probe") for name in models.split(",") if name.strip()]
+    names = [
+        name.strip().removesuffix("-zero-shot").removesuffix("-probe") for name in models.split(",") if name.strip()
+    ]
     return [name if name == "cnn" else specs.load(name).name for name in dict.fromkeys(names)]
 
 
@@ -40,9 +44,13 @@ def run_study(
     study: Literal["chest", "fundus"],
     data: DataOption,
     out: Annotated[Path, typer.Option(help="Where results.csv, report.html and the profiles go.")],
-    models: Annotated[str, typer.Option(help="Such as cnn,siglip; these are downloaded. By default, whatever is installed.")] = "",
+    models: Annotated[
+        str, typer.Option(help="Such as cnn,siglip; these are downloaded. By default, whatever is installed.")
+    ] = "",
     quick: Annotated[bool, typer.Option("--quick", help="A few images and epochs, to see that it works.")] = False,
-    install: Annotated[bool, typer.Option("--install", help="Store the run's profiles, for the app and batches.")] = False,
+    install: Annotated[
+        bool, typer.Option("--install", help="Store the run's profiles, for the app and batches.")
+    ] = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Run one study."""
@@ -67,8 +75,12 @@ def run_study(
 def profiles(
     data: DataOption,
     out: Annotated[Path, typer.Option(help="Such as calibration_profiles. Networks already there are kept.")],
-    work: Annotated[Path, typer.Option(help="Where the networks that left a site out are kept.")] = Path("runs/profiles"),
-    models: Annotated[str, typer.Option(help="The foundation encoders to fit; these are downloaded.")] = "siglip,dinov2-small,dinov2-base",
+    work: Annotated[Path, typer.Option(help="Where the networks that left a site out are kept.")] = Path(
+        "runs/profiles"
+    ),
+    models: Annotated[
+        str, typer.Option(help="The foundation encoders to fit; these are downloaded.")
+    ] = "siglip,dinov2-small,dinov2-base",
     retrain: Annotated[bool, typer.Option("--retrain", help="Train every network again.")] = False,
     device: DeviceOption = "auto",
 ) -> None:
@@ -84,12 +96,14 @@ def profiles(
 def speed(
     data: DataOption,
     images: Annotated[int, typer.Option(min=20, help="Files in each timed folder.")] = 500,
-    parts: Annotated[str, typer.Option(help="Which measurements to take.")] = "folder,cold,app,foundation,large,features",
+    parts: Annotated[
+        str, typer.Option(help="Which measurements to take.")
+    ] = "folder,cold,app,foundation,large,features",
     device: DeviceOption = "auto",
 ) -> None:
     """Time the product beside the usual PyTorch pipeline and TorchXRayVision."""
     _needs_models()
-    from benchmark.speed import measure
+    from benchmark.speed.measure import measure
 
     measure(data, images, parts.split(","), device)
 

@@ -42,9 +42,13 @@ def cached(key: str, compute: Callable[[Image.Image], np.ndarray], images: Image
         missing = {name: image for name, image in zip(names, images, strict=True) if name not in found}
         console = Console(stderr=True)
         values = track(
-            in_order(work, missing.values()), "Encoding", len(missing), console=console, transient=True,
+            in_order(work, missing.values()),
+            "Encoding",
+            len(missing),
+            console=console,
+            transient=True,
             disable=not console.is_terminal,
-        )  # fmt: skip
+        )
         for name, value in zip(missing, values, strict=True):
             store.execute("REPLACE INTO features VALUES (?, ?)", (name, value))
             found[name] = value

@@ -39,9 +39,17 @@ def cautious(task: Task) -> float:
 
 
 def build_profile(
-    encoder: Encoder, task: Task, method: Method, head: Head, table: pd.DataFrame, *, shrink: int | None = None,
-    aim: float | None = None, shifts: Sequence[str] = (), limits: Sequence[str] = (ONE_SITE,),
-) -> Profile:  # fmt: skip
+    encoder: Encoder,
+    task: Task,
+    method: Method,
+    head: Head,
+    table: pd.DataFrame,
+    *,
+    shrink: int | None = None,
+    aim: float | None = None,
+    shifts: Sequence[str] = (),
+    limits: Sequence[str] = (ONE_SITE,),
+) -> Profile:
     """The threshold is the lowest that any source needs, on its validation cases and their shifted copies."""
 
     def logits(rows: pd.DataFrame, shift: str = "") -> np.ndarray:
@@ -51,7 +59,9 @@ def build_profile(
     found = logits(rows)
     rows, found = rows[np.isfinite(found[:, 0])], found[np.isfinite(found[:, 0])]
     positive = rows.label.isin(task.referable).to_numpy()
-    class_temperature = fit.temperature(found, rows.label.map(task.classes.index).to_numpy()) if len(task.classes) > 2 else 1
+    class_temperature = (
+        fit.temperature(found, rows.label.map(task.classes.index).to_numpy()) if len(task.classes) > 2 else 1
+    )
     calibration = fit.calibration(within_sides(found / class_temperature, task.refers)[0], positive, class_temperature)
     point, cuts = OperatingPoint(rule="sensitivity", target=aim or cautious(task)), []
     for _, cases in rows[positive].groupby("source"):
@@ -59,21 +69,39 @@ def build_profile(
         scores = calibration.log_odds(within_sides(found[np.isfinite(found[:, 0])] / class_temperature, task.refers)[0])
         cuts.append(thresholds.threshold(np.ones(len(scores), bool), scores, point))
     profile = fit.sealed(
-        encoder, task, method, head, shrink, calibration=calibration, operating_point=point,
-        threshold=float(sigmoid(min(cuts))), population=_population(task, table), evidence=Evidence(data=(), figures=()),
-    )  # fmt: skip
+        encoder,
+        task,
+        method,
+        head,
+        shrink,
+        calibration=calibration,
+        operating_point=point,
+        threshold=float(sigmoid(min(cuts))),
+        population=_population(task, table),
+        evidence=Evidence(data=(), figures=()),
+    )
     test = scored(profile, encoder, table[table.split == "test"])
     evidence = Evidence(
         data=(*map(credit, table.source.unique()), f"Encoder: {encoder.spec.title}; {encoder.spec.licence}."),
-        figures=tuple(figures(profile, "home", data.SOURCES[source].title, rows) for source, rows in test.groupby("source")),
+        figures=tuple(
+            figures(profile, "home", data.SOURCES[source].title, rows) for source, rows in test.groupby("source")
+        ),
         limits=(
             *limits,
-            *(f"The encoder saw {data.SOURCES[s].title} in pre-training, so its figures there are optimistic." for s in table.source.unique() if s in encoder.spec.pretrained_on),
-            *([f"Each image is first reduced to {side} pixels, as its training images were."] if (side := encoder.preparation(shrink).shrink) else []),
+            *(
+                f"The encoder saw {data.SOURCES[s].title} in pre-training, so its figures there are optimistic."
+                for s in table.source.unique()
+                if s in encoder.spec.pretrained_on
+            ),
+            *(
+                [f"Each image is first reduced to {side} pixels, as its training images were."]
+                if (side := encoder.preparation(shrink).shrink)
+                else []
+            ),
             f"Measured on images whose long side is typically {_typical_side(table)} pixels; under 1,000 means a reduced copy of the set.",
             "Figures count images, and their intervals treat two images of one person as independent.",
         ),
-    )  # fmt: skip
+    )
     return profile.replaced(evidence=evidence).named_by_content()
 
 
@@ -89,13 +117,21 @@ def scored(profile: Profile, encoder: Encoder, rows: pd.DataFrame, shift: str = 
     return rows[seen].assign(probability=probability, likeliest=np.array(profile.task.classes)[by_class.argmax(1)])
 
 
-def figures(profile: Profile, setting: Literal["home", "subgroup", "shift", "unseen"], name: str, rows: pd.DataFrame) -> Figures:
+def figures(
+    profile: Profile, setting: Literal["home", "subgroup", "shift", "unseen"], name: str, rows: pd.DataFrame
+) -> Figures:
     probability = rows.probability.to_numpy()
-    return metrics.figures(setting, name, rows.label.isin(profile.task.referable).to_numpy(), probability, probability >= profile.threshold)
+    return metrics.figures(
+        setting, name, rows.label.isin(profile.task.referable).to_numpy(), probability, probability >= profile.threshold
+    )
 
 
 def _typical_side(table: pd.DataFrame) -> int:
-    return int(np.median([max(data.files.picture(image).size) for image in table.image.sample(9, replace=True, random_state=0)]))
+    return int(
+        np.median(
+            [max(data.files.picture(image).size) for image in table.image.sample(9, replace=True, random_state=0)]
+        )
+    )
 
 
 def _population(task: Task, table: pd.DataFrame) -> Population:
@@ -107,7 +143,7 @@ def _population(task: Task, table: pd.DataFrame) -> Population:
     return Population(
         description=" and ".join(data.SOURCES[source].people for source in sources),
         min_age=None if _CHILDREN & set(sources) else _ADULT[task.kind],
-        max_age=_ADULT["chest"] if _CHILDREN >= set(sources) else None,
+        max_age=_ADULT["chest"] if set(sources) <= _CHILDREN else None,
         gate=gate.checksum,
         looks=tuple(looks),
     )

@@ -17,7 +17,9 @@ def damaged(error: Exception) -> CannotAssess:
     """Whatever a decoder raised, as a reason."""
     if isinstance(error, CannotAssess):
         return error
-    return CannotAssess(f"The file is damaged or truncated ({' '.join(str(error).split())[:120]}). Copy or export it again.")
+    return CannotAssess(
+        f"The file is damaged or truncated ({' '.join(str(error).split())[:120]}). Copy or export it again."
+    )
 
 
 class NotAnImage(CannotAssess):

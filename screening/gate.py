@@ -29,7 +29,10 @@ _REASONS = {
 }
 _UNSPECIFIC = {"", "OT", "SC", "XC", "UNKNOWN"}
 _MODALITIES = {"chest": {"CR", "DX", "DR", "RG"}, "fundus": {"OP"}}
-_BODY_PARTS = {"chest": "CHEST|TH?ORA[XC]|LUNG|PULM|POUMON|HEART", "fundus": "EYE|RETINA|FUNDUS|MACULA|OPTIC|ORBIT|HEAD"}
+_BODY_PARTS = {
+    "chest": "CHEST|TH?ORA[XC]|LUNG|PULM|POUMON|HEART",
+    "fundus": "EYE|RETINA|FUNDUS|MACULA|OPTIC|ORBIT|HEAD",
+}
 
 
 def gate_view(views: Views, kind: Kind) -> View:

@@ -59,7 +59,12 @@ def combine(person: str, images: Sequence[Image], kind: Kind) -> Person:
     if any(result.decision == "refer" for result, _ in images):
         return Person(person, "refer", "", images)
     if missing:
-        return Person(person, "cannot_assess", f"There is no assessable image of the {' or '.join(missing)} eye. Take one.", images)
+        return Person(
+            person,
+            "cannot_assess",
+            f"There is no assessable image of the {' or '.join(missing)} eye. Take one.",
+            images,
+        )
     if "" in failed or not assessed:
         reason = next(f"{result.file}: {result.reason}" for result, _ in images if result.probability is None)
         return Person(person, "cannot_assess", reason, images)
@@ -91,7 +96,9 @@ class Grouping:
             name = found[0] if found else row[table.file_column]
             entry = (row[person], side_in(row[side]) if side else "")
             if len(found) > 1 or self._listed.setdefault(name, entry) != entry:
-                raise ScreeningError(f"Line {line} of {path.name}: '{row[table.file_column]}' matches several files or people.")
+                raise ScreeningError(
+                    f"Line {line} of {path.name}: '{row[table.file_column]}' matches several files or people."
+                )
             if not found:
                 self.absent.append(name)
 

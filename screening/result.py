@@ -43,4 +43,6 @@ class Result:
 
 def tally(decisions: Iterable[Decision]) -> str:
     counts = Counter[str](decisions)
-    return ", ".join(f"{counts[name]} {words.lower()}" for name, words in WORDS.items() if counts[name] or name != "skipped")
+    return ", ".join(
+        f"{counts[name]} {words.lower()}" for name, words in WORDS.items() if counts[name] or name != "skipped"
+    )

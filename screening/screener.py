@@ -39,7 +39,9 @@ class Case:
         except CannotAssess as error:
             self.failure, self.tags, self.settled = error, error.tags or Tags(), False
 
-    def encode(self, encoder: Encoder, kind: Kind, population: Population, shrink: int | None) -> tuple[np.ndarray, View, np.ndarray]:
+    def encode(
+        self, encoder: Encoder, kind: Kind, population: Population, shrink: int | None
+    ) -> tuple[np.ndarray, View, np.ndarray]:
         """The look, view and features of an image that passes the gate. Every failure is a `CannotAssess`."""
         if not (views := self.views):
             raise self.failure or AssertionError
@@ -99,7 +101,13 @@ class Screener:
 
     @classmethod
     def open(
-        cls, task: str, *, model: str | None = None, profile: str | Path | None = None, device: Device = "auto", threads: int = 1
+        cls,
+        task: str,
+        *,
+        model: str | None = None,
+        profile: str | Path | None = None,
+        device: Device = "auto",
+        threads: int = 1,
     ) -> "Screener":
         """With neither `model` nor `profile`, the task's active profile. Only a named `model` is ever downloaded."""
         chosen = store.resolve(task, model, profile)
@@ -123,14 +131,25 @@ class Screener:
         grade = max((name for name in classes if (name in profile.task.referable) == refer), key=classes.__getitem__)
         looks = population.looks if population.gate == self.gate.checksum else ()
         return Result(
-            case.name, "refer" if refer else "no_referral", float(probability), profile.threshold, "", profile.label,
-            profile.task.name, grade, classes, bool(looks) and all(s.distance(look) > s.reach for s in looks), case.tags,
-        )  # fmt: skip
+            case.name,
+            "refer" if refer else "no_referral",
+            float(probability),
+            profile.threshold,
+            "",
+            profile.label,
+            profile.task.name,
+            grade,
+            classes,
+            bool(looks) and all(s.distance(look) > s.reach for s in looks),
+            case.tags,
+        )
 
     def unassessed(self, name: str, why: CannotAssess, tags: Tags | None = None) -> Result:
         decision: Decision = "skipped" if isinstance(why, NotAnImage) else "cannot_assess"
         profile = self.profile
-        return Result(name, decision, None, profile.threshold, str(why), profile.label, profile.task.name, tags=tags or Tags())
+        return Result(
+            name, decision, None, profile.threshold, str(why), profile.label, profile.task.name, tags=tags or Tags()
+        )
 
     def overlay(self, file: str | Path | Case) -> Image.Image:
         """The picture with its Grad-CAM. Raises `ScreeningError`, saying why, when there is none to show."""

@@ -22,47 +22,69 @@ class Source:
 
 SOURCES = {
     "pneumoniamnist": Source(
-        "PneumoniaMNIST", chest.pneumoniamnist, "young children in Guangzhou", "Yang et al. 2023; CC BY 4.0",
+        "PneumoniaMNIST",
+        chest.pneumoniamnist,
+        "young children in Guangzhou",
+        "Yang et al. 2023; CC BY 4.0",
         "`screening-benchmark download pneumoniamnist`",
     ),
     "kermany": Source(
-        "Kermany", chest.kermany, "young children in Guangzhou", "Kermany et al. 2018; CC BY 4.0",
+        "Kermany",
+        chest.kermany,
+        "young children in Guangzhou",
+        "Kermany et al. 2018; CC BY 4.0",
         "Mendeley Data, set rscbjbr9sj (the chest_xray folder)",
     ),
     "rsna": Source(
-        "RSNA", chest.rsna, "hospital patients, mostly adult, in the United States",
+        "RSNA",
+        chest.rsna,
+        "hospital patients, mostly adult, in the United States",
         "Shih et al. 2019, Wang et al. 2017, NIH Clinical Center; RSNA challenge terms, with attribution",
         "Kaggle, rsna-pneumonia-detection-challenge (needs an account)",
     ),
     "shenzhen": Source(
-        "Shenzhen", chest.shenzhen, "hospital patients, mostly adult, in Shenzhen",
+        "Shenzhen",
+        chest.shenzhen,
+        "hospital patients, mostly adult, in Shenzhen",
         "Jaeger et al. 2014, US National Library of Medicine, Shenzhen No. 3 People's Hospital; for research",
         "`screening-benchmark download shenzhen`",
     ),
     "lung_masks": Source(
-        "Shenzhen lung masks", chest.lung_masks, "hospital patients in Shenzhen",
+        "Shenzhen lung masks",
+        chest.lung_masks,
+        "hospital patients in Shenzhen",
         "copy by Mansilla et al. 2020; terms unconfirmed",
         "Mansilla et al. 2020, as `images` and `masks` folders with matching names",
     ),
     "refuge": Source(
-        "REFUGE", fundus.refuge, "eye clinic patients in China", "Orlando et al. 2020; for research and education",
+        "REFUGE",
+        fundus.refuge,
+        "eye clinic patients in China",
+        "Orlando et al. 2020; for research and education",
         "refuge.grand-challenge.org",
     ),
     "odir": Source(
-        "ODIR", fundus.odir, "patients of several hospitals in China",
+        "ODIR",
+        fundus.odir,
+        "patients of several hospitals in China",
         "ODIR-2019, Peking University and Shanggong Medical Technology; no licence found",
         "Kaggle, andrewmvd/ocular-disease-recognition-odir5k (needs an account)",
     ),
     "idrid": Source(
-        "IDRiD", fundus.idrid, "people with diabetes at an eye clinic in India", "Porwal et al. 2018; CC BY 4.0",
+        "IDRiD",
+        fundus.idrid,
+        "people with diabetes at an eye clinic in India",
+        "Porwal et al. 2018; CC BY 4.0",
         "IEEE DataPort, IDRiD part B, Disease Grading (needs an account)",
     ),
     "messidor": Source(
-        "MESSIDOR", fundus.messidor, "people with diabetes in France",
+        "MESSIDOR",
+        fundus.messidor,
+        "people with diabetes in France",
         "Decencière et al. 2014, the Messidor program partners; for research and teaching",
         "www.adcis.net/en/third-party/messidor (needs a form)",
     ),
-}  # fmt: skip
+}
 
 
 class MissingData(ScreeningError):

@@ -15,7 +15,9 @@ def pneumoniamnist(folder: Path) -> pd.DataFrame:
     rows = [
         (image, f"{key}-{number}", ("normal", "pneumonia")[label], part)
         for key, part in (("train", "train"), ("val", "validation"), ("test", "test"))
-        for number, (image, label) in enumerate(zip(arrays[f"{key}_images"], arrays[f"{key}_labels"][:, 0], strict=True))
+        for number, (image, label) in enumerate(
+            zip(arrays[f"{key}_images"], arrays[f"{key}_labels"][:, 0], strict=True)
+        )
     ]
     return pd.DataFrame(rows, columns=["image", "person", "label", "split"])
 

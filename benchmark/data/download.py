@@ -9,7 +9,10 @@ from screening.errors import ScreeningError
 
 # No checksum is published for the Shenzhen archive, so the zip's own checksums and its counts stand in.
 ARCHIVES = {
-    "pneumoniamnist": ("https://zenodo.org/records/10519652/files/pneumoniamnist.npz?download=1", "md5:28209eda62fecd6e6a2d98b1501bb15f"),
+    "pneumoniamnist": (
+        "https://zenodo.org/records/10519652/files/pneumoniamnist.npz?download=1",
+        "md5:28209eda62fecd6e6a2d98b1501bb15f",
+    ),
     "shenzhen": ("https://openi.nlm.nih.gov/imgs/collections/ChinaSet_AllFiles.zip", None),
 }
 _COUNTS = {"pneumoniamnist": 5856, "shenzhen": 662}
@@ -19,13 +22,19 @@ def download(name: str, root: Path) -> None:
     if name not in data.SOURCES:
         raise ScreeningError(f"There is no set '{name}'. There are: {', '.join(data.SOURCES)}.")
     if name not in ARCHIVES:
-        raise ScreeningError(f"Get {data.SOURCES[name].title} from {data.SOURCES[name].where}, and unpack it in {root / name}.")
+        raise ScreeningError(
+            f"Get {data.SOURCES[name].title} from {data.SOURCES[name].where}, and unpack it in {root / name}."
+        )
     url, checksum = ARCHIVES[name]
     file = url.rsplit("/", 1)[1].split("?")[0]
     fetch = pooch.HTTPDownloader(progressbar=True, timeout=60, headers={"User-Agent": "screening-benchmark"})
     try:
-        pooch.retrieve(url, checksum, file, root / name, pooch.Unzip(extract_dir=".") if file.endswith(".zip") else None, fetch)
+        pooch.retrieve(
+            url, checksum, file, root / name, pooch.Unzip(extract_dir=".") if file.endswith(".zip") else None, fetch
+        )
     except Exception as error:
-        raise ScreeningError(f"{url} could not be fetched whole ({error}). Try again, or put it in {root / name}.") from error
+        raise ScreeningError(
+            f"{url} could not be fetched whole ({error}). Try again, or put it in {root / name}."
+        ) from error
     if (found := len(data.load(root, name))) != _COUNTS[name]:
         raise ScreeningError(f"{root / name} holds {found} images, not {_COUNTS[name]}. Delete it and try again.")

@@ -16,7 +16,8 @@ _MESSIDOR_ERRATA = {
 }
 # The second of each of the 13 identical pairs in Base33.
 _MESSIDOR_COPIES = [
-    f"20051202_{number}_0400_PP" for number in (55582, 41076, 48287, 48586, 55457, 55626, 54783, 48575, 55484, 55562, 54547)
+    f"20051202_{number}_0400_PP"
+    for number in (55582, 41076, 48287, 48586, 55457, 55626, 54783, 48575, 55484, 55562, 54547)
 ] + ["20051205_32966_0400_PP", "20051205_32981_0400_PP"]
 
 
@@ -51,7 +52,9 @@ def odir(folder: Path) -> pd.DataFrame:
             words -= {"lens dust", "low image quality", "image offset", "optic disk photographically invisible", ""}
             path = files.get(Path(person[f"{side}-Fundus"]).stem)
             if path and words and not words & {"no fundus image", "anterior segment image"}:
-                rows.append({"image": path, "person": str(person.ID), "keywords": ", ".join(sorted(words))} | _eye(words))
+                rows.append(
+                    {"image": path, "person": str(person.ID), "keywords": ", ".join(sorted(words))} | _eye(words)
+                )
     table = pd.DataFrame(rows)
     return table.assign(split=split(table.assign(label=table.grade.fillna(table.glaucoma).fillna(table.label))))
 
@@ -66,7 +69,11 @@ def _eye(words: set[str]) -> dict[str, str | None]:
         elif word.split()[0] in GRADES:
             grade = word.split()[0]
     label = "normal" if normal else "diabetic retinopathy" if retinopathy else "other"
-    return {"label": label, "grade": grade, "glaucoma": "glaucoma" if "glaucoma" in words else "normal" if normal else None}
+    return {
+        "label": label,
+        "grade": grade,
+        "glaucoma": "glaucoma" if "glaucoma" in words else "normal" if normal else None,
+    }
 
 
 def idrid(folder: Path) -> pd.DataFrame:

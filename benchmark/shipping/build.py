@@ -36,7 +36,10 @@ def build(root: Path, out: Path, work: Path, models: list[str], retrain: bool, d
     gates = {kind: _gate(kind, root, out, work) for kind in _KINDS}
     loaded_gates.update({kind: gate for kind, (gate, _) in gates.items()})  # the profiles must describe these gates
     defaults = [profile for recipe in RECIPES for profile in _defaults(recipe, root, out, work, device)]
-    profiles = [profile.replaced(name=f"{profile.task.name}-{profile.model}") for profile in (*defaults, *_studies(root, out, work, models, device))]
+    profiles = [
+        profile.replaced(name=f"{profile.task.name}-{profile.model}")
+        for profile in (*defaults, *_studies(root, out, work, models, device))
+    ]
     for stale in [*out.glob("profiles/*.json"), *out.glob("cards/*.md")]:
         stale.unlink()
     for profile in profiles:
@@ -45,7 +48,9 @@ def build(root: Path, out: Path, work: Path, models: list[str], retrain: bool, d
             home.write(out / "cards" / f"{profile.name}.md", pages.card(profile, "md"))
         else:
             log.info("Not shipped, near chance: %s, AUROC %s", profile.name, format(profile.home_figures[0].auroc))
-    home.write(out / "defaults.json", json.dumps({p.task.name: p.name for p in profiles[: len(defaults)]}, indent=1) + "\n")
+    home.write(
+        out / "defaults.json", json.dumps({p.task.name: p.name for p in profiles[: len(defaults)]}, indent=1) + "\n"
+    )
     home.write(out / "cards" / "gates.md", gate_report(root, gates))
     for path in filter(Path.is_file, out.rglob("*")):
         path.chmod(0o644)  # these are for every user of the installation
@@ -62,18 +67,32 @@ def _gate(kind: Kind, root: Path, out: Path, work: Path) -> tuple[Gate, Gate | N
 def _defaults(recipe: Recipe, root: Path, out: Path, work: Path, device: Device) -> list[Profile]:
     region, folder, early_name = recipe.preparation.region, out / "encoders", f"{recipe.name}-without-{recipe.late}"
     spec = Spec(
-        name=recipe.name, title=f"MobileNetV3 fine-tuned on {', '.join(data.SOURCES[s].title for s in recipe.shares)}",
-        loader="onnx", kind=tasks.load(recipe.tasks[0]).kind, weights=f"{recipe.name}.onnx", preparation=recipe.preparation,
+        name=recipe.name,
+        title=f"MobileNetV3 fine-tuned on {', '.join(data.SOURCES[s].title for s in recipe.shares)}",
+        loader="onnx",
+        kind=tasks.load(recipe.tasks[0]).kind,
+        weights=f"{recipe.name}.onnx",
+        preparation=recipe.preparation,
         licence="from timm's ImageNet weights (Apache-2.0), subject to the terms of its training data",
-        locator=None if region == "field" else f"{region}-locator.onnx", folder=folder,
-    )  # fmt: skip
-    early = spec.model_copy(update={"name": early_name, "title": early_name, "weights": f"{early_name}.onnx", "folder": work / "left-out" / "encoders"})
+        locator=None if region == "field" else f"{region}-locator.onnx",
+        folder=folder,
+    )
+    early = spec.model_copy(
+        update={
+            "name": early_name,
+            "title": early_name,
+            "weights": f"{early_name}.onnx",
+            "folder": work / "left-out" / "encoders",
+        }
+    )
     if spec.locator and not (folder / spec.locator).exists():
         log.info("Training the %s locator", region)
         train_locator(region, root, folder / spec.locator)
     if not (folder / spec.weights).exists():
         locator = Network(folder / spec.locator) if spec.locator else None
-        finetune(recipe, root, locator, folder / spec.weights, early.folder / early.weights, weights.accelerator(device))
+        finetune(
+            recipe, root, locator, folder / spec.weights, early.folder / early.weights, weights.accelerator(device)
+        )
     spec.save(folder)
     if early.installed:
         early.save(early.folder)

@@ -24,33 +24,44 @@ _GENERAL = (
     "network; simulated changes resemble those it was trained with, so they flatter it."
 )
 _LIMITS = {
-    "tuberculosis": "It was also taught that other lung opacities are positive, so a referral means \"abnormal film: "
-    "test for TB\", not a diagnosis. The healthy people it was tested on had no other lung disease.",
+    "tuberculosis": 'It was also taught that other lung opacities are positive, so a referral means "abnormal film: '
+    'test for TB", not a diagnosis. The healthy people it was tested on had no other lung disease.',
     "pneumonia": "Adult labels mark lung opacity, not confirmed pneumonia. Films with other abnormalities were left "
     "out of the figures, and many will be referred.",
     "diabetic-retinopathy": "It does not grade macular oedema. Eyes with other diseases were left out of the figures. "
     "Grades are far less reliable than the referral decision.",
     "glaucoma": "It looks only at the optic disc. Eyes with other diseases were left out of the figures.",
-    "eye-disease": "\"Other\" covers only the conditions in ODIR's sample, and many healthy eyes are referred.",
+    "eye-disease": '"Other" covers only the conditions in ODIR\'s sample, and many healthy eyes are referred.',
 }
 
 
 def default_profile(root: Path, recipe: Recipe, task: Task, encoder: Encoder, left_out: Figures | None) -> Profile:
     table = labelled(root, task.name, task.classes)
     profile = build_profile(
-        encoder, task, "cnn", trained_head(encoder, task), table, aim=AIMS[task.name], shifts=list(SHIFTS),
+        encoder,
+        task,
+        "cnn",
+        trained_head(encoder, task),
+        table,
+        aim=AIMS[task.name],
+        shifts=list(SHIFTS),
         limits=(_LIMITS[task.name], _GENERAL),
-    )  # fmt: skip
+    )
     test = table[table.split == "test"]
     plain = scored(profile, encoder, test)
-    shifted = pd.concat(scored(profile, encoder, test.iloc[turn :: len(SHIFTS)], shift) for turn, shift in enumerate(SHIFTS))
+    shifted = pd.concat(
+        scored(profile, encoder, test.iloc[turn :: len(SHIFTS)], shift) for turn, shift in enumerate(SHIFTS)
+    )
     groups = {f"RSNA, {view} view": rows for view, rows in plain.groupby("view")} if "view" in plain else {}
     if "mild" in task.classes:
         groups["ODIR, moderate or worse against normal"] = plain[(plain.source == "odir") & (plain.label != "mild")]
     found = [
         *profile.evidence.figures,
         *(figures(profile, "subgroup", name, rows) for name, rows in groups.items()),
-        *(figures(profile, "shift", f"{data.SOURCES[source].title}, one of eight changes each", rows) for source, rows in shifted.groupby("source")),
+        *(
+            figures(profile, "shift", f"{data.SOURCES[source].title}, one of eight changes each", rows)
+            for source, rows in shifted.groupby("source")
+        ),
         *filter(None, [left_out]),
     ]
     checks = _heat_on_target(root, profile, encoder) | _originals(root, profile, encoder)
@@ -61,7 +72,9 @@ def default_profile(root: Path, recipe: Recipe, task: Task, encoder: Encoder, le
         checks[f"Sensitivity at 90% specificity, {data.SOURCES[source].title}"] = true[false <= 0.1].max()
     located = {"lungs": ["lung_masks"], "disc": ["refuge"]}.get(recipe.preparation.region, [])
     sources = tuple(dict.fromkeys([*map(credit, [*recipe.shares, *located]), *profile.evidence.data]))
-    return profile.replaced(evidence=profile.evidence.model_copy(update={"figures": tuple(found), "checks": checks, "data": sources}))
+    return profile.replaced(
+        evidence=profile.evidence.model_copy(update={"figures": tuple(found), "checks": checks, "data": sources})
+    )
 
 
 def left_out_profile(root: Path, recipe: Recipe, task: Task, early: Encoder) -> tuple[Profile, Figures] | None:
@@ -69,11 +82,18 @@ def left_out_profile(root: Path, recipe: Recipe, task: Task, early: Encoder) -> 
     if recipe.late not in EVIDENCE[task.name]:
         return None
     table = labelled(root, task.name, task.classes)
-    known, unseen = table[table.source != recipe.late], table[(table.source == recipe.late) & (table.split != "validation")]
+    known, unseen = (
+        table[table.source != recipe.late],
+        table[(table.source == recipe.late) & (table.split != "validation")],
+    )
     if known.empty:  # TB has one source, so the labels that it borrows stand in
         stand_in = data.load(root, "rsna")
-        known = stand_in.assign(label=[BORROWED[task.name, "rsna", label][0] for label in stand_in.label])[stand_in.label != "other"]
-    profile = build_profile(early, task, "cnn", trained_head(early, task), known, aim=AIMS[task.name], shifts=list(SHIFTS))
+        known = stand_in.assign(label=[BORROWED[task.name, "rsna", label][0] for label in stand_in.label])[
+            stand_in.label != "other"
+        ]
+    profile = build_profile(
+        early, task, "cnn", trained_head(early, task), known, aim=AIMS[task.name], shifts=list(SHIFTS)
+    )
     return profile, figures(profile, "unseen", data.SOURCES[recipe.late].title, scored(profile, early, unseen))
 
 
@@ -82,7 +102,9 @@ def _heat_on_target(root: Path, profile: Profile, encoder: Encoder) -> dict[str,
     region = encoder.spec.preparation.region
     if region == "field":
         return {}
-    rows = data.load(root, "lung_masks" if region == "lungs" else "refuge").query("split == 'test' and label != 'normal'")
+    rows = data.load(root, "lung_masks" if region == "lungs" else "refuge").query(
+        "split == 'test' and label != 'normal'"
+    )
     shares = []
     for image, mask in rows.dropna(subset="mask")[["image", "mask"]].values:
         views = Views(picture(image))
@@ -95,9 +117,15 @@ def _heat_on_target(root: Path, profile: Profile, encoder: Encoder) -> dict[str,
         inside = drawn > 127 if region == "lungs" else drawn < 200
         if np.ptp(heat):
             placed = overlay.place(heat, view.box, views.image.size)
-            shares.append((placed[inside].sum() / placed.sum(), inside.sum() / np.prod(np.subtract(view.box[2:], view.box[:2]))))
+            shares.append(
+                (placed[inside].sum() / placed.sum(), inside.sum() / np.prod(np.subtract(view.box[2:], view.box[:2])))
+            )
     place = "inside the lungs (Shenzhen TB films)" if region == "lungs" else "on the optic disc (REFUGE glaucoma)"
-    return dict(zip((f"Share of the heat {place}", "The same share by chance"), np.mean(shares, 0).tolist(), strict=True)) if shares else {}
+    return (
+        dict(zip((f"Share of the heat {place}", "The same share by chance"), np.mean(shares, 0).tolist(), strict=True))
+        if shares
+        else {}
+    )
 
 
 def _originals(root: Path, profile: Profile, encoder: Encoder) -> dict[str, float]:
@@ -114,5 +142,10 @@ def _originals(root: Path, profile: Profile, encoder: Encoder) -> dict[str, floa
             pairs += [original, min(named, key=lambda copy: np.abs(thumbnail(copy) - thumbnail(original)).mean())]
     if not pairs:
         return {}
-    gaps = scored(profile, encoder, pd.DataFrame({"image": pairs})).probability.groupby(lambda row: row // 2).agg(np.ptp)
-    return {f"{word} change in probability between {len(gaps)} full-size originals and their reduced copies": value for word, value in (("Mean", gaps.mean()), ("Largest", gaps.max()))}
+    gaps = (
+        scored(profile, encoder, pd.DataFrame({"image": pairs})).probability.groupby(lambda row: row // 2).agg(np.ptp)
+    )
+    return {
+        f"{word} change in probability between {len(gaps)} full-size originals and their reduced copies": value
+        for word, value in (("Mean", gaps.mean()), ("Largest", gaps.max()))
+    }

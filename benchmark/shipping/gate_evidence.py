@@ -38,24 +38,48 @@ def _stopped(gate: Gate, images: Iterable[Image.Image]) -> list[bool]:
 
 
 def _groups(kind: Kind, root: Path, gate: Gate, left_out: Gate | None) -> Iterator[tuple[str, str, list[bool]]]:
-    tests = {source: data.load(root, source).query("split == 'test'").sample(frac=1, random_state=0).head(_MOST) for source in SOURCES[kind]}
+    tests = {
+        source: data.load(root, source).query("split == 'test'").sample(frac=1, random_state=0).head(_MOST)
+        for source in SOURCES[kind]
+    }
     for source, rows in tests.items():
         yield "pass", f"{data.SOURCES[source].title} test images", _stopped(gate, map(picture, rows.image))
     pooled = pd.concat(tests.values())
     severe = pooled[pooled.label.isin(("pneumonia", "tuberculosis", "severe", "proliferative"))]
-    yield "pass", "Pneumonia or TB" if kind == "chest" else "Severe or proliferative retinopathy", _stopped(gate, map(picture, severe.image))
+    yield (
+        "pass",
+        "Pneumonia or TB" if kind == "chest" else "Severe or proliferative retinopathy",
+        _stopped(gate, map(picture, severe.image)),
+    )
     shifts = list(SHIFTS.values())
-    yield "pass", "Simulated changes of device", _stopped(gate, (shifts[n % len(shifts)](picture(image)) for n, image in enumerate(pooled.image)))
+    yield (
+        "pass",
+        "Simulated changes of device",
+        _stopped(gate, (shifts[n % len(shifts)](picture(image)) for n, image in enumerate(pooled.image))),
+    )
     if left_out:
         late = SOURCES[kind][-1]
-        yield "pass", f"{data.SOURCES[late].title}, by a gate trained without it", _stopped(left_out, map(picture, tests[late].image))
-    own, foreign = good_images(root, kind, "test", 70), good_images(root, "fundus" if kind == "chest" else "chest", "test", 70)
+        yield (
+            "pass",
+            f"{data.SOURCES[late].title}, by a gate trained without it",
+            _stopped(left_out, map(picture, tests[late].image)),
+        )
+    own, foreign = (
+        good_images(root, kind, "test", 70),
+        good_images(root, "fundus" if kind == "chest" else "chest", "test", 70),
+    )
     yield "stop", "The other kind of image", _stopped(gate, map(Image.fromarray, foreign.pixels))
     real = [Path(str(files(package) / "data" / name)) for package, names in _REAL.items() for name in names.split()]
-    yield "stop", "Real limb, CT, MRI, ultrasound and other pictures, by pixels alone", _stopped(gate, map(picture, real))
+    yield (
+        "stop",
+        "Real limb, CT, MRI, ultrasound and other pictures, by pixels alone",
+        _stopped(gate, map(picture, real)),
+    )
     rng = np.random.default_rng(99)
     for fault in FAULTS[1:]:
-        made = (Image.fromarray(example(rng, kind, fault, a, b)) for a, b in zip(own.pixels, foreign.pixels, strict=False))
+        made = (
+            Image.fromarray(example(rng, kind, fault, a, b)) for a, b in zip(own.pixels, foreign.pixels, strict=False)
+        )
         yield "stop", f"Simulated as in training: {fault}", _stopped(gate, made)
 
 

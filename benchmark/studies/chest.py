@@ -59,7 +59,9 @@ def run_study(run: Run) -> None:
         _evaluate(run, study, study.whole, "cnn", "cnn", cnns)
         encoder = cnns[0][0]
         run.devices["cnn"] = encoder.device
-        run.pictures[f"{study.name}: Grad-CAM of the CNN, healthy above and diseased below"] = panels.heat_maps(*cnns[0], study.whole, study.task)
+        run.pictures[f"{study.name}: Grad-CAM of the CNN, healthy above and diseased below"] = panels.heat_maps(
+            *cnns[0], study.whole, study.task
+        )
         encoder.spec.save(run.out / "encoders")
         shutil.copyfile(encoder.spec.folder / encoder.spec.weights, run.out / "encoders" / encoder.spec.weights)
     for encoder in run.encoders("chest"):
@@ -87,21 +89,38 @@ def trained_cnn(run: Run, study: StudySet, seed: int) -> tuple[Encoder, Head]:
         log.info("Training the CNN on %s, seed %d", study.name, seed)
         train_study_cnn(study.whole, study.task, how, epochs, seed, weights.accelerator(run.device), path)
     spec = Spec(
-        name=f"study-{weights.checksum(path)[:6]}", title="The chest study's CNN", loader="onnx", kind="chest",
-        licence="Apache-2.0, subject to the terms of its training data", weights=path.name, preparation=how, folder=path.parent,
-    )  # fmt: skip
+        name=f"study-{weights.checksum(path)[:6]}",
+        title="The chest study's CNN",
+        loader="onnx",
+        kind="chest",
+        licence="Apache-2.0, subject to the terms of its training data",
+        weights=path.name,
+        preparation=how,
+        folder=path.parent,
+    )
     encoder = Encoder(spec)  # ONNX Runtime picks its own device: it has no MPS
     return encoder, trained_head(encoder, study.task)
 
 
-def _evaluate(run: Run, study: StudySet, table: pd.DataFrame, model: str, method: Method, fitted: list[tuple[Encoder, Head]]) -> None:
+def _evaluate(
+    run: Run, study: StudySet, table: pd.DataFrame, model: str, method: Method, fitted: list[tuple[Encoder, Head]]
+) -> None:
     validation, test = (table[table.split == part] for part in ("validation", "test"))
     known, labels = indices(validation, study.task), indices(test, study.task)
-    outcomes: dict[str, list[tuple[float, Predictions]]] = {"argmax": [], "F1 on the grid": [], "F1 on observed scores": []}
+    outcomes: dict[str, list[tuple[float, Predictions]]] = {
+        "argmax": [],
+        "F1 on the grid": [],
+        "F1 on observed scores": [],
+    }
     for encoder, head in fitted:
-        tuning, logits = (head.logits(encoder.part(features(encoder, rows.image, shrink=study.shrink), head.feature)) for rows in (validation, test))
+        tuning, logits = (
+            head.logits(encoder.part(features(encoder, rows.image, shrink=study.shrink), head.feature))
+            for rows in (validation, test)
+        )
         scores = softmax(tuning, 1)
-        on_grid = [statistics.f1(np.ones(len(known)), Predictions(known, scores, (scores[:, 1] >= cut) * 1)) for cut in GRID]
+        on_grid = [
+            statistics.f1(np.ones(len(known)), Predictions(known, scores, (scores[:, 1] >= cut) * 1)) for cut in GRID
+        ]
         observed = thresholds.threshold(known == 1, tuning[:, 1] - tuning[:, 0], OperatingPoint(rule="f1"))
         probabilities = softmax(logits, 1)
         for rule, cut in zip(outcomes, (0.5, GRID[np.argmax(on_grid)], softmax([0, observed])[1]), strict=True):
@@ -113,7 +132,9 @@ def _evaluate(run: Run, study: StudySet, table: pd.DataFrame, model: str, method
     first = outcomes["argmax"][0][1]
     run.curves[study.name][f"{model} {method}" if model != "cnn" else model] = first
     if method != "probe":
-        run.pictures[f"{study.name}: sample test images, with the probability of disease from {model}"] = panels.samples(test, first)
+        run.pictures[f"{study.name}: sample test images, with the probability of disease from {model}"] = (
+            panels.samples(test, first)
+        )
     with run.attempt(f"the {model} {method} profile for {study.task.name}"):
         encoder, head = fitted[0]
         run.keep(build_profile(encoder, study.task, method, head, table, shrink=study.shrink))

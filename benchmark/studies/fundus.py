@@ -69,7 +69,9 @@ def study_set(run: Run, name: str) -> StudySet:
     task = tasks.load(task_name) if task_name else tasks.from_file(Path(__file__).with_name(f"{name}.toml"))
     if name == "odir-flair":
         myopia, cataract = table.keywords.str.contains("myop"), table.keywords.str.contains("cataract")
-        table = table.assign(label=np.select([myopia & ~cataract, cataract & ~myopia], ["myopia", "cataract"], table.label))
+        table = table.assign(
+            label=np.select([myopia & ~cataract, cataract & ~myopia], ["myopia", "cataract"], table.label)
+        )
     if source == "odir":
         shuffled = table.sample(frac=1, random_state=0)
         table = shuffled[shuffled.label.isin(task.classes)].groupby("label").head(200)
@@ -118,7 +120,11 @@ def labelled_share(study: StudySet, fold: int, budget: int) -> np.ndarray:
 def _probe(run: Run, study: StudySet, encoder: Encoder, pooled: np.ndarray, budget: int) -> Cell:
     logits, temperatures = np.zeros((len(pooled), study.classes)), np.ones(len(pooled))
     for fold in range(FOLDS):
-        test, validation, rows = study.folds == fold, study.folds == (fold + 1) % FOLDS, labelled_share(study, fold, budget)
+        test, validation, rows = (
+            study.folds == fold,
+            study.folds == (fold + 1) % FOLDS,
+            labelled_share(study, fold, budget),
+        )
         head = fit.probe(pooled[rows], study.labels[rows], study.classes)
         logits[test] = head.logits(pooled[test])
         if validation[rows].any():
@@ -131,13 +137,23 @@ def _probe(run: Run, study: StudySet, encoder: Encoder, pooled: np.ndarray, budg
 def _zero_shot(run: Run, study: StudySet, encoder: Encoder, projected: np.ndarray) -> Cell:
     levels = []
     for level in study.task.prompts:
-        logits, temperatures = zero_shot(encoder, study.task, level).logits(projected)[:, : study.classes], np.ones(len(projected))
+        logits, temperatures = (
+            zero_shot(encoder, study.task, level).logits(projected)[:, : study.classes],
+            np.ones(len(projected)),
+        )
         for fold in range(FOLDS):
             validation = study.folds == (fold + 1) % FOLDS
             temperatures[study.folds == fold] = fit.temperature(logits[validation], study.labels[validation])
         levels.append((logits, temperatures))
         value = study.metrics[0](np.ones(len(logits)), _predictions(study, logits))
-        run.add(study.name, encoder.spec.name, f"zero-shot {level}", study.metrics[0].__name__, float(value), pretrained=_saw(encoder, study))
+        run.add(
+            study.name,
+            encoder.spec.name,
+            f"zero-shot {level}",
+            study.metrics[0].__name__,
+            float(value),
+            pretrained=_saw(encoder, study),
+        )
     return _record(run, study, encoder, "zero-shot", levels)
 
 
@@ -149,13 +165,17 @@ def _predictions(study: StudySet, logits: np.ndarray) -> Predictions:
     return Predictions(study.labels, softmax(logits, 1), logits.argmax(1))
 
 
-def _record(run: Run, study: StudySet, encoder: Encoder, method: str, outputs: list[tuple[np.ndarray, np.ndarray]]) -> Cell:
+def _record(
+    run: Run, study: StudySet, encoder: Encoder, method: str, outputs: list[tuple[np.ndarray, np.ndarray]]
+) -> Cell:
     cell, saw = (study.name, encoder.spec.name, method), _saw(encoder, study)
     before = [_predictions(study, logits) for logits, _ in outputs]
     after = [_predictions(study, logits / temperatures[:, None]) for logits, temperatures in outputs]
     resampled = run.measure(cell, study.metrics, before, study.table.person.to_numpy(), pretrained=saw)
     for when, runs in (("before", before), ("after", after)):
-        for name, value in zip(("ece", "auce"), np.mean(list(map(statistics.calibration_errors, runs)), 0), strict=True):
+        for name, value in zip(
+            ("ece", "auce"), np.mean(list(map(statistics.calibration_errors, runs)), 0), strict=True
+        ):
             run.add(*cell, f"{name}_{when}", value, pretrained=saw)
         if method in ("zero-shot", "probe 20%"):
             run.curves[study.name][f"{encoder.spec.name} {method}{', scaled' * (when == 'after')}"] = runs[0]

@@ -27,7 +27,12 @@ def _panel(rows: list[list[tuple[Image.Image, str]]]) -> str:
 
 def samples(test: pd.DataFrame, found: Predictions) -> str:
     rows = [np.flatnonzero(found.labels == label)[:_ACROSS] for label in (0, 1)]
-    return _panel([[(picture(test.image.iloc[i]), f"{test.label.iloc[i]}: {found.probabilities[i, 1]:.2f}") for i in row] for row in rows])
+    return _panel(
+        [
+            [(picture(test.image.iloc[i]), f"{test.label.iloc[i]}: {found.probabilities[i, 1]:.2f}") for i in row]
+            for row in rows
+        ]
+    )
 
 
 def heat_maps(encoder: Encoder, head: Head, table: pd.DataFrame, task: Task) -> str:
@@ -37,4 +42,6 @@ def heat_maps(encoder: Encoder, head: Head, table: pd.DataFrame, task: Task) -> 
         return overlay.draw(image, heat, view.box) if np.ptp(heat) else image
 
     test = table[table.split == "test"]
-    return _panel([[(drawn(picture(image)), name) for image in test.image[test.label == name][:_ACROSS]] for name in task.classes])
+    return _panel(
+        [[(drawn(picture(image)), name) for image in test.image[test.label == name][:_ACROSS]] for name in task.classes]
+    )

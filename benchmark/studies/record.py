@@ -72,17 +72,33 @@ class Run:
         return table.reset_index(drop=True)
 
     def add(self, dataset: str, model: str, method: str, metric: str, value: float, **more: object) -> None:
-        self.rows.append({"dataset": dataset, "model": model, "method": method, "metric": metric, "value": value} | more)
+        self.rows.append(
+            {"dataset": dataset, "model": model, "method": method, "metric": metric, "value": value} | more
+        )
 
     def measure(
-        self, cell: tuple[str, str, str], metrics: Sequence[Metric], runs: Sequence[Predictions], people: np.ndarray, **more: object
+        self,
+        cell: tuple[str, str, str],
+        metrics: Sequence[Metric],
+        runs: Sequence[Predictions],
+        people: np.ndarray,
+        **more: object,
     ) -> np.ndarray:
         """Add each metric's mean over the runs (seeds or prompt levels), and return the first one's resampled values."""
         lows, highs, resampled = statistics.bootstrap(metrics, runs, people)
         for metric, low, high in zip(metrics, lows, highs, strict=True):
             values = [metric(np.ones(len(people)), run) for run in runs]
             spread = np.std(values, ddof=1) if len(runs) > 1 else np.nan
-            self.add(*cell, metric.__name__, float(np.mean(values)), low=low, high=high, sd=spread, images=len(people), **more)
+            self.add(
+                *cell,
+                metric.__name__,
+                float(np.mean(values)),
+                low=low,
+                high=high,
+                sd=spread,
+                images=len(people),
+                **more,
+            )
         return resampled[0]
 
     def keep(self, profile: Profile) -> None:
@@ -96,7 +112,9 @@ def indices(table: pd.DataFrame, task: Task) -> np.ndarray:
 
 def zero_shot(encoder: Encoder, task: Task, level: str | None = None) -> Head:
     """Cached like the features, so that a rerun need not load the text tower."""
-    path = home.folder("cache") / f"prompts-{digest(encoder.fingerprint(), task.classes, task.prompts, level)[:24]}.json"
+    path = (
+        home.folder("cache") / f"prompts-{digest(encoder.fingerprint(), task.classes, task.prompts, level)[:24]}.json"
+    )
     if not path.exists():
         home.write(path, fit.zero_shot(encoder, task, level).model_dump_json())
     return Head.model_validate_json(path.read_bytes())

@@ -15,18 +15,33 @@ from screening.pages import plots
 
 _HERE = Path(__file__).parent
 _COLUMNS = ["dataset", "model", "method", "metric", "value", "low", "high", "sd", "images", "pretrained"]
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "pillow", "onnxruntime", "torch", "transformers", "timm", "open_clip_torch")
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "pillow",
+    "onnxruntime",
+    "torch",
+    "transformers",
+    "timm",
+    "open_clip_torch",
+)
 
 
 def write(run: Run, study: str) -> None:
     results = pd.DataFrame(run.rows, columns=_COLUMNS).astype({"images": "Int64"})
     results["pretrained"] = results.pretrained.eq(True)
     settings = {
-        "study": study, "quick": run.quick, "devices": run.devices, "not_run": run.not_run,
-        "seeds": list(range(1 if run.quick else chest.SEEDS)), "resamples": statistics.RESAMPLES,
-        "versions": {"screening": __version__, "python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES},
+        "study": study,
+        "quick": run.quick,
+        "devices": run.devices,
+        "not_run": run.not_run,
+        "seeds": list(range(1 if run.quick else chest.SEEDS)),
+        "resamples": statistics.RESAMPLES,
+        "versions": {"screening": __version__, "python": platform.python_version()}
+        | {name: metadata.version(name) for name in _LIBRARIES},
         "platform": platform.platform(),
-    }  # fmt: skip
+    }
     published = pd.read_csv(_HERE / "published.csv").query("study == @study").reindex(columns=_COLUMNS)
     sections = [
         {
@@ -40,7 +55,10 @@ def write(run: Run, study: str) -> None:
     template = jinja2.FileSystemLoader(_HERE).load(pages.templates, "report.html", pages.templates.globals)
     home.write(run.out / "results.csv", results.to_csv(index=False))
     home.write(run.out / "settings.json", json.dumps(settings, indent=1))
-    home.write(run.out / "report.html", template.render(study=study, run=run, sections=sections, settings=json.dumps(settings, indent=1)))
+    home.write(
+        run.out / "report.html",
+        template.render(study=study, run=run, sections=sections, settings=json.dumps(settings, indent=1)),
+    )
 
 
 def _tables(rows: pd.DataFrame) -> list[pd.DataFrame]:
@@ -53,17 +71,28 @@ def _tables(rows: pd.DataFrame) -> list[pd.DataFrame]:
 
     rows = rows.assign(text=list(map(text, rows.to_dict("records"))))
     parts = rows.groupby([rows.model.str.contains(" vs "), rows.metric.str.match("ece|auce")])
-    return [part.pivot_table("text", ["model", "method"], "metric", "first", sort=False).fillna("").reset_index() for _, part in parts]
+    return [
+        part.pivot_table("text", ["model", "method"], "metric", "first", sort=False).fillna("").reset_index()
+        for _, part in parts
+    ]
 
 
 def _plots(run: Run, name: str, rows: pd.DataFrame) -> list[str]:
     found = run.curves.get(name, {})
     drawn = []
     if found and next(iter(found.values())).probabilities.shape[1] == 2:
-        drawn.append(plots.roc({model: (p.labels, p.probabilities[:, 1]) for model, p in found.items() if "scaled" not in model}))
+        drawn.append(
+            plots.roc({model: (p.labels, p.probabilities[:, 1]) for model, p in found.items() if "scaled" not in model})
+        )
     for scaled in (False, True):
-        curves = {model: (p.probabilities.argmax(1) == p.labels, p.probabilities.max(1)) for model, p in found.items() if ("scaled" in model) == scaled}
-        drawn += [plots.reliability(curves, f"Reliability of the likeliest class{', scaled' * scaled}")] if curves else []
+        curves = {
+            model: (p.probabilities.argmax(1) == p.labels, p.probabilities.max(1))
+            for model, p in found.items()
+            if ("scaled" in model) == scaled
+        }
+        drawn += (
+            [plots.reliability(curves, f"Reliability of the likeliest class{', scaled' * scaled}")] if curves else []
+        )
     probes = rows[rows.method.str.fullmatch(r"probe \d+%") & rows.images.notna()]
     if len(probes):
         plot = plots.axes("Label efficiency", "Labels used, %", metric := probes.metric.iloc[0])

@@ -100,7 +100,9 @@ def bootstrap(metrics: Sequence[Metric], runs: Sequence[Predictions], people: np
         return np.array([np.mean([metric(weights, run) for run in runs], 0, dtype=float) for metric in metrics])
 
     with warnings.catch_warnings(action="ignore"):  # a constant or undefined metric has no interval: it gets NaN
-        found = stats.bootstrap((np.arange(count),), statistic, n_resamples=RESAMPLES, batch=250, rng=np.random.default_rng(0))
+        found = stats.bootstrap(
+            (np.arange(count),), statistic, n_resamples=RESAMPLES, batch=250, rng=np.random.default_rng(0)
+        )
     return found.confidence_interval.low, found.confidence_interval.high, found.bootstrap_distribution
 
 

@@ -66,7 +66,9 @@ def relabel(rng: Generator, film: np.ndarray) -> np.ndarray:
             corner[:] = cv2.medianBlur(np.ascontiguousarray(corner), 15)
     for _ in range(rng.integers(3)):
         place = (int(size * (rng.choice([0, 0.75]) + rng.uniform(0, 0.2))), int(size * rng.uniform(0.03, 0.15)))
-        cv2.putText(film, str(rng.choice(["R", "L", "PA", "AP"])), place, 0, rng.uniform(0.25, 0.5), 255, 1, cv2.LINE_AA)
+        cv2.putText(
+            film, str(rng.choice(["R", "L", "PA", "AP"])), place, 0, rng.uniform(0.25, 0.5), 255, 1, cv2.LINE_AA
+        )
     return film
 
 

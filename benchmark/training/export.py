@@ -33,9 +33,14 @@ def export(module: nn.Module, shape: tuple[int, int], path: Path, notes: dict[st
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            module, tuple(inputs.values()), file, input_names=list(inputs), opset_version=17, dynamo=False,
+            module,
+            tuple(inputs.values()),
+            file,
+            input_names=list(inputs),
+            opset_version=17,
+            dynamo=False,
             do_constant_folding=False,
-        )  # fmt: skip
+        )
     model = onnx.load_from_string(file.getvalue())
     _halve(model.graph, set(dict(module.named_parameters())))
     # An encoder's reference output is kept in its profiles, where it also covers the head.

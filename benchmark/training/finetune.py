@@ -33,7 +33,9 @@ def finetune(recipe: Recipe, root: Path, locator: Network | None, path: Path, ea
     """Write the encoder, with its heads in its notes, and to `early_path` as it was before the late source joined."""
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
-    table = pd.concat([data.load(root, source) for source in recipe.shares], ignore_index=True).query("split == 'train'")
+    table = pd.concat([data.load(root, source) for source in recipe.shares], ignore_index=True).query(
+        "split == 'train'"
+    )
     targets = {name: _targets(table, tasks.load(name)) for name in recipe.tasks}
     table = table.assign(crop=[_crop(image, recipe, locator) for image in table.image])
     chances = _chances(table, recipe, usable=sum(weights for _, weights in targets.values()).numpy() > 0)
@@ -105,14 +107,21 @@ class Student(nn.Module):
     def save(self, recipe: Recipe, path: Path) -> None:
         heads = {}
         for name, head in self.heads.items():
-            weights = (_GAIN * head.weight / (self.centre.running_var + self.centre.eps).sqrt()).double().round(decimals=6)
-            heads[name] = {"weights": weights.tolist(), "bias": (head.bias - weights @ self.centre.running_mean.double()).tolist()}
+            weights = (
+                (_GAIN * head.weight / (self.centre.running_var + self.centre.eps).sqrt()).double().round(decimals=6)
+            )
+            heads[name] = {
+                "weights": weights.tolist(),
+                "bias": (head.bias - weights @ self.centre.running_mean.double()).tolist(),
+            }
         shape = (len(recipe.preparation.mean), recipe.preparation.size)
         export(self.encoder, shape, path, {"backbone": recipe.backbone, "heads": json.dumps(heads)})
 
 
 def _place_loss(places: Tensor, marks: np.ndarray) -> Tensor:
-    wanted = functional.adaptive_max_pool2d(torch.from_numpy(marks)[:, None].float(), places.shape[-1]).to(places.device)
+    wanted = functional.adaptive_max_pool2d(torch.from_numpy(marks)[:, None].float(), places.shape[-1]).to(
+        places.device
+    )
     return 3 * functional.binary_cross_entropy_with_logits(places, wanted, pos_weight=places.new_tensor(4))
 
 
@@ -154,7 +163,10 @@ def _extras(table: pd.DataFrame, recipe: Recipe) -> Tensor:
         return torch.tensor([[_cup_ratio(mask) if isinstance(mask, Path) else np.nan] for mask in table["mask"]])
     words = table.get("keywords", [None] * len(table))
     return torch.tensor(
-        [[any(w in text for w in f.split("|")) if isinstance(text, str) else np.nan for f in FINDINGS] for text in words]
+        [
+            [any(w in text for w in f.split("|")) if isinstance(text, str) else np.nan for f in FINDINGS]
+            for text in words
+        ]
     )
 
 
@@ -186,7 +198,9 @@ def _crop(image: Path, recipe: Recipe, locator: Network | None) -> np.ndarray | 
     return np.array(wider.resize((round(recipe.preparation.size * _MARGIN),) * 2, Image.Resampling.BICUBIC))
 
 
-def _augmented(rng: np.random.Generator, recipe: Recipe, crop: np.ndarray, paint: bool) -> tuple[np.ndarray, np.ndarray]:
+def _augmented(
+    rng: np.random.Generator, recipe: Recipe, crop: np.ndarray, paint: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """The image, and where lesions were painted on it."""
     region, size = recipe.preparation.region, recipe.preparation.size
     if region == "field":

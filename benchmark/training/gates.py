@@ -107,14 +107,19 @@ def good_images(root: Path, kind: Kind, part: str, most: int) -> pd.DataFrame:
 
 def _examples(network: GateNetwork, kind: Kind, root: Path, part: str, count: int) -> tuple[Tensor, Tensor, np.ndarray]:
     rng = np.random.default_rng(len(part))
-    own, foreign = good_images(root, kind, part, 700), good_images(root, "fundus" if kind == "chest" else "chest", part, 60)
+    own, foreign = (
+        good_images(root, kind, part, 700),
+        good_images(root, "fundus" if kind == "chest" else "chest", part, 60),
+    )
     shares = (0.5, 0.32, 0.1, 0.03, 0.05) if part == "train" else (1, 0, 0, 0, 0)
     faults, drawn = rng.choice(len(FAULTS), count, p=shares), own.iloc[rng.integers(len(own), size=count)]
     features = []
     for start in range(0, count, 32):
         batch = []
         for fault, image in zip(faults[start : start + 32], drawn.pixels.iloc[start : start + 32], strict=True):
-            made = Image.fromarray(example(rng, kind, FAULTS[fault], image, foreign.pixels.iloc[rng.integers(len(foreign))]))
+            made = Image.fromarray(
+                example(rng, kind, FAULTS[fault], image, foreign.pixels.iloc[rng.integers(len(foreign))])
+            )
             batch.append(gate_view(Views(made), kind).pixels(_SIZE))
         with torch.no_grad():
             features.append(network.features(torch.from_numpy(np.stack(batch)).to(memory_format=torch.channels_last)))

@@ -45,7 +45,9 @@ def infiltrate(rng: Generator, film: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """A patchy, nodular or streaky shadow on a lung crop, more often high in the lung."""
     size = len(film)
     depth = rng.beta(1.3, 2.6)
-    centre = size * np.array([0.5 + rng.choice([-1, 1]) * (0.12 + 0.13 * depth + rng.uniform(0, 0.1)), 0.19 + 0.48 * depth])
+    centre = size * np.array(
+        [0.5 + rng.choice([-1, 1]) * (0.12 + 0.13 * depth + rng.uniform(0, 0.1)), 0.19 + 0.48 * depth]
+    )
     region = _spots(rng, size, centre[None], size * rng.uniform(0.04, 0.11, 1), size * 0.018)
     region /= region.max()
     grain = smooth_noise(rng, size, int(size / rng.uniform(3, 9)))

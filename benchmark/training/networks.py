@@ -113,9 +113,13 @@ class Locator(nn.Module):
         self.region = region
         self.body = stages()[:5]
         self.head = nn.Sequential(
-            nn.Conv2d(80, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 32, 3, padding=2, dilation=2), nn.ReLU(),
-            nn.Conv2d(32, 4, 3, padding=1), nn.PixelShuffle(2),
-        )  # fmt: skip
+            nn.Conv2d(80, 32, 3, padding=1),
+            nn.ReLU(),
+            nn.Conv2d(32, 32, 3, padding=2, dilation=2),
+            nn.ReLU(),
+            nn.Conv2d(32, 4, 3, padding=1),
+            nn.PixelShuffle(2),
+        )
 
     def logits(self, pixels: Tensor) -> Tensor:
         return self.head(self.body(standardised(pixels).expand(-1, 3, -1, -1)))

@@ -32,18 +32,35 @@ def _preparation(region: str, size: int, channels: int) -> Preparation:
 
 RECIPES = (
     Recipe(
-        "chest", _preparation("lungs", 256, 1), ("pneumonia", "tuberculosis"),
-        {"kermany": 0.30, "rsna": 0.30, "shenzhen": 0.40}, late="shenzhen", steps=2800, early_share=0.25, painted=0.5,
+        "chest",
+        _preparation("lungs", 256, 1),
+        ("pneumonia", "tuberculosis"),
+        {"kermany": 0.30, "rsna": 0.30, "shenzhen": 0.40},
+        late="shenzhen",
+        steps=2800,
+        early_share=0.25,
+        painted=0.5,
     ),
     Recipe(
-        "retina", _preparation("field", 448, 3), ("diabetic-retinopathy", "eye-disease"),
-        {"odir": 0.72, "idrid": 0.23, "refuge": 0.05}, late="idrid", steps=1900, batch=12, painted=0.5,
+        "retina",
+        _preparation("field", 448, 3),
+        ("diabetic-retinopathy", "eye-disease"),
+        {"odir": 0.72, "idrid": 0.23, "refuge": 0.05},
+        late="idrid",
+        steps=1900,
+        batch=12,
+        painted=0.5,
     ),
     Recipe(
-        "disc", _preparation("disc", 192, 3), ("glaucoma",),
-        {"odir": 0.6, "refuge": 0.4}, late="refuge", steps=1100, early_share=0.3,
+        "disc",
+        _preparation("disc", 192, 3),
+        ("glaucoma",),
+        {"odir": 0.6, "refuge": 0.4},
+        late="refuge",
+        steps=1100,
+        early_share=0.3,
     ),
-)  # fmt: skip
+)
 
 # The sources and label column on which a task is calibrated and reported.
 EVIDENCE = {
@@ -83,6 +100,8 @@ FINDINGS = ("glaucoma", "hypertensive", "age-related|drusen", "cataract|opacity"
 
 def labelled(root: Path, task: str, classes: tuple[str, ...]) -> pd.DataFrame:
     """Every image of a task's own sources that has one of its classes, named in `label`."""
-    tables = [data.load(root, source).assign(label=lambda t, c=column: t[c]) for source, column in EVIDENCE[task].items()]
+    tables = [
+        data.load(root, source).assign(label=lambda t, c=column: t[c]) for source, column in EVIDENCE[task].items()
+    ]
     table = pd.concat(tables, ignore_index=True)
     return table[table.label.isin(classes)].reset_index(drop=True)

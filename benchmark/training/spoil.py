@@ -75,7 +75,9 @@ def screenshot(rng: Generator) -> np.ndarray:
         cv2.rectangle(page, *corners, rng.integers(0, 256, 3).tolist(), int(rng.choice([-1, 2])))
     for row in range(20, SIDE * 2, int(rng.integers(14, 70))):
         words = "".join(rng.choice(list("etaoin shrdlu 0123"), rng.integers(3, 70)))
-        cv2.putText(page, words, (int(rng.integers(60)), row), 0, rng.uniform(0.4, 0.9), (int(255 - page[row, 9, 0]),) * 3)
+        cv2.putText(
+            page, words, (int(rng.integers(60)), row), 0, rng.uniform(0.4, 0.9), (int(255 - page[row, 9, 0]),) * 3
+        )
     return cv2.resize(page, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 
@@ -101,7 +103,11 @@ def section(rng: Generator, film: np.ndarray) -> np.ndarray:
     for scale, level in ((1, 0.5), (0.88, rng.uniform(0.5, 1)), (0.82, 0.55)):
         cv2.ellipse(body, ((SIDE / 2, SIDE / 2), (2 * scale * axes[0], 2 * scale * axes[1]), 0), level, -1)
     for side in (-1, 1) if rng.random() < 0.7 else ():
-        lung = (SIDE / 2 + side * axes[0] * 0.42, SIDE / 2), (axes[0] * rng.uniform(0.4, 0.7), axes[1] * 1.3), -side * 12
+        lung = (
+            (SIDE / 2 + side * axes[0] * 0.42, SIDE / 2),
+            (axes[0] * rng.uniform(0.4, 0.7), axes[1] * 1.3),
+            -side * 12,
+        )
         cv2.ellipse(body, lung, rng.uniform(0, 0.2), -1)
     cv2.circle(body, (SIDE // 2, int(SIDE / 2 + axes[1] * 0.55)), 16, 1, -1)
     texture = _crop(rng, _rgb(film), (0.4, 1), (0.4, 1))[..., 0]

@@ -20,14 +20,18 @@ from screening.tasks import Task
 BATCH = 32
 
 
-def train_study_cnn(table: pd.DataFrame, task: Task, how: Preparation, epochs: int, seed: int, device: str, path: Path) -> None:
+def train_study_cnn(
+    table: pd.DataFrame, task: Task, how: Preparation, epochs: int, seed: int, device: str, path: Path
+) -> None:
     """The study's loss, optimiser and selection by validation AUC. The last layer goes in the file's notes."""
     torch.manual_seed(seed)
 
     def tensors(part: str) -> tuple[Tensor, Tensor]:
         rows = table[table.split == part]
         pixels = np.stack([prepare(Views(picture(image)), how).pixels() for image in rows.image])
-        return torch.from_numpy(pixels).to(device), torch.tensor(rows.label.map(task.classes.index).tolist(), device=device)
+        return torch.from_numpy(pixels).to(device), torch.tensor(
+            rows.label.map(task.classes.index).tolist(), device=device
+        )
 
     (pixels, labels), (held_out, truth) = tensors("train"), tensors("validation")
     model = nn.Sequential(StudyCNN(), nn.Linear(64, 2)).to(device, memory_format=torch.channels_last)

@@ -26,9 +26,19 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     session, stop = gr.State(Session()), threading.Event()
     with gr.Row():
         folder = widgets.folder_picker("Folder")
-        tasks = gr.Dropdown(widgets.task_choices(), value=["tuberculosis"], multiselect=True, label="Tasks", info="One or more, for one kind of image.")
-        model = gr.Dropdown(widgets.model_choices("tuberculosis"), value="", label="Model", info="For a single task.", filterable=False)
-        grouping = gr.Dropdown(_GROUPINGS, value="", label="Group into people by", info="Gives a second CSV.", filterable=False)
+        tasks = gr.Dropdown(
+            widgets.task_choices(),
+            value=["tuberculosis"],
+            multiselect=True,
+            label="Tasks",
+            info="One or more, for one kind of image.",
+        )
+        model = gr.Dropdown(
+            widgets.model_choices("tuberculosis"), value="", label="Model", info="For a single task.", filterable=False
+        )
+        grouping = gr.Dropdown(
+            _GROUPINGS, value="", label="Group into people by", info="Gives a second CSV.", filterable=False
+        )
     table = gr.File(label="Table with file and person columns", visible=False, height=110)
     with gr.Row():
         start = gr.Button("Score folder", variant="primary")
@@ -50,21 +60,41 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
 
     @widgets.guarded(status)
     def run(
-        session: Session, path: str, names: list[str], model: str, how: str, table: str | None, bar: gr.Progress = gr.Progress()  # noqa: B008
+        session: Session,
+        path: str,
+        names: list[str],
+        model: str,
+        how: str,
+        table: str | None,
+        bar: gr.Progress = gr.Progress(),  # noqa: B008
     ) -> dict:
         source, model = widgets.chosen_folder(path), model if len(names) == 1 else ""
         if how == "table" and not table:
             raise ScreeningError("Add the table that says whose each file is.")
-        out = home.folder("results") / digest(str(source.resolve()), model)[:12] / f"{source.name[:80]}-{'-'.join(names)}.csv"
+        out = (
+            home.folder("results")
+            / digest(str(source.resolve()), model)[:12]
+            / f"{source.name[:80]}-{'-'.join(names)}.csv"
+        )
         chosen = [screeners.get(name, model, batch=True) for name in names]
-        batch = score_folder(source, chosen, out, people=table if how == "table" else how or None, overwrite=True, progress=widgets.reporting(bar, stop))
+        batch = score_folder(
+            source,
+            chosen,
+            out,
+            people=table if how == "table" else how or None,
+            overwrite=True,
+            progress=widgets.reporting(bar, stop),
+        )
         session.worklist = Worklist(batch, names, model)
         people = f" People: {tally(person.decision for person in batch.people)}." if how else ""
         offers = {download: out, download_people: people_file(out)} if how else {download: out}
         return {
             status: widgets.message(f"Finished.{people} Select a row to see its image. Saved as {out}", "fine"),
             listing: session.worklist.html(),
-        } | {button: gr.update(value=widgets.offered(file.name, file.read_bytes()), interactive=True) for button, file in offers.items()}
+        } | {
+            button: gr.update(value=widgets.offered(file.name, file.read_bytes()), interactive=True)
+            for button, file in offers.items()
+        }
 
     @widgets.guarded(detail)
     def act(session: Session, event: gr.EventData) -> dict:
@@ -98,6 +128,11 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     in_turn = {"concurrency_id": "worklist", "show_progress": "hidden", "trigger_mode": "multiple"}
     listing.click(act, session, [listing, detail, finding], **in_turn)
     finding.input(record, [session, finding], [listing, detail], **in_turn)
-    tasks.change(lambda names: gr.update(choices=widgets.model_choices(names[0] if len(names) == 1 else ""), value=""), tasks, model, show_progress="hidden")
+    tasks.change(
+        lambda names: gr.update(choices=widgets.model_choices(names[0] if len(names) == 1 else ""), value=""),
+        tasks,
+        model,
+        show_progress="hidden",
+    )
     grouping.change(lambda how: gr.update(visible=how == "table"), grouping, table, show_progress="hidden")
     tab.select(lambda: gr.update(choices=widgets.task_choices()), None, tasks, show_progress="hidden")

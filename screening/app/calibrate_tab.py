@@ -40,29 +40,43 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
                 target = gr.Number(90, label="Target, %")
                 estimate = gr.Checkbox(label="Accept a point estimate, with no promise")
                 site = gr.Textbox("this site's own patients", label="Who these people are")
-                columns = [gr.Textbox(label=f"{role} column", placeholder="Found by name") for role in ("File", "Label", "Person")]
+                columns = [
+                    gr.Textbox(label=f"{role} column", placeholder="Found by name")
+                    for role in ("File", "Label", "Person")
+                ]
             with gr.Row():
                 start = gr.Button("Calibrate", variant="primary", min_width=100)
                 cancel = gr.Button("Cancel", min_width=100)
         with gr.Column(scale=3):
             with gr.Column(visible=False) as review:
                 with gr.Row():
-                    threshold = gr.Slider(0.01, 99.99, step=0.01, label="Threshold, % (moving it gives up the promise)", buttons=[], scale=3)
+                    threshold = gr.Slider(
+                        0.01,
+                        99.99,
+                        step=0.01,
+                        label="Threshold, % (moving it gives up the promise)",
+                        buttons=[],
+                        scale=3,
+                    )
                     prevalence = gr.Number(label="Your prevalence, %", scale=1)
                 with gr.Row():
                     accept = gr.Button("Use the new profile", variant="primary")
                     restore = gr.Button("Restore the fitted threshold")
                     download = gr.DownloadButton("Download report")
             status = widgets.panel(elem_id="calibrate-status")
-            report = widgets.panel(widgets.message("Fit a profile to your own patients. Nothing changes until you accept it.", "empty"), elem_id="report")
+            report = widgets.panel(
+                widgets.message("Fit a profile to your own patients. Nothing changes until you accept it.", "empty"),
+                elem_id="report",
+            )
 
     def show(session: Session, proposal: "Proposal", percent: float | None) -> dict:
         session.shown, share = proposal, None if percent is None else min(max(percent / 100, 0), 1)
         whole = pages.calibration_report(proposal, share)
         return {
-            report: pages.calibration_report(proposal, share, whole=False), status: "",
+            report: pages.calibration_report(proposal, share, whole=False),
+            status: "",
             download: widgets.offered(f"{proposal.profile.name}.html", whole.encode()),
-        }  # fmt: skip
+        }
 
     @widgets.guarded(report)
     def run(given: dict, bar: gr.Progress = gr.Progress()) -> dict:  # noqa: B008
@@ -70,17 +84,31 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         from screening.calibration.site import calibrate
 
         images = widgets.chosen_folder(given[folder])
-        labels = {"folders": None, "table": given[table], "findings": findings.table(images, given[task])}[given[source]]
+        labels = {"folders": None, "table": given[table], "findings": findings.table(images, given[task])}[
+            given[source]
+        ]
         if given[source] != "folders" and not (labels and Path(labels).exists()):
-            raise ScreeningError("Add the table of results." if given[source] == "table" else "No findings have been recorded for this folder and task.")
+            raise ScreeningError(
+                "Add the table of results."
+                if given[source] == "table"
+                else "No findings have been recorded for this folder and task."
+            )
         if not 0 < (aim := (given[target] or 0) / 100) < 1:
             raise ScreeningError("The target must be above 0% and below 100%.")
         given[session].fitted = proposal = calibrate(
-            images, given[task], labels=labels, columns=Columns(*(given[box].strip() or None for box in columns)),
-            model=given[model] or None, sensitivity=aim if given[rule] == "sensitivity" else None,
-            specificity=aim if given[rule] == "specificity" else None, best_f1=given[rule] == "f1",
-            point_estimate=given[estimate], site=given[site], device=screeners.device, progress=widgets.reporting(bar, stop),
-        )  # fmt: skip
+            images,
+            given[task],
+            labels=labels,
+            columns=Columns(*(given[box].strip() or None for box in columns)),
+            model=given[model] or None,
+            sensitivity=aim if given[rule] == "sensitivity" else None,
+            specificity=aim if given[rule] == "specificity" else None,
+            best_f1=given[rule] == "f1",
+            point_estimate=given[estimate],
+            site=given[site],
+            device=screeners.device,
+            progress=widgets.reporting(bar, stop),
+        )
         percent = round(100 * proposal.people.positive.mean(), 1)
         return fitted(given[session], percent) | {review: gr.update(visible=True), prevalence: percent}
 
@@ -99,11 +127,17 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         assert session.shown
         profile = activate(session.shown.profile)
         home.write(home.folder("reports") / f"{profile.name}.html", pages.calibration_report(session.shown))
-        return {status: widgets.message(f"{profile.task.title} now uses {profile.name}. You can roll back in the Profiles tab.")}
+        return {
+            status: widgets.message(
+                f"{profile.task.title} now uses {profile.name}. You can roll back in the Profiles tab."
+            )
+        }
 
     outputs = [report, status, download, threshold, prevalence, review]
     settings = {session, task, model, folder, source, table, rule, target, estimate, site, *columns}
-    start.click(lambda: (gr.update(visible=False), ""), None, [review, status]).then(run, settings, outputs, show_progress_on=report)
+    start.click(lambda: (gr.update(visible=False), ""), None, [review, status]).then(
+        run, settings, outputs, show_progress_on=report
+    )
     cancel.click(lambda: stop.set(), queue=False)
     in_turn = {"concurrency_id": "review", "show_progress": "hidden", "trigger_mode": "always_last"}
     gr.on([threshold.input, prevalence.input], move, [session, threshold, prevalence], outputs[:3], **in_turn)

@@ -35,9 +35,21 @@ def build(tab: gr.Tab, _: widgets.Screeners) -> None:
         spec = specs.available().get(profile.encoder) if profile else None
         notes = " ".join([note, *problems]).strip()
         return {
-            task: gr.update(choices=sorted({*widgets.task_choices(), *((p.task.name,) * 2 for p in profiles if p.task.name not in store.task_names())}), value=name),
-            chosen: gr.update(choices=[(f"{key} ({store.status(p)})", key) for key, p in own.items()], value=profile and profile.name),
-            card: pages.card(profile) if profile else widgets.message("This task has no profile yet. Make one in the Calibrate tab."),
+            task: gr.update(
+                choices=sorted(
+                    {
+                        *widgets.task_choices(),
+                        *((p.task.name,) * 2 for p in profiles if p.task.name not in store.task_names()),
+                    }
+                ),
+                value=name,
+            ),
+            chosen: gr.update(
+                choices=[(f"{key} ({store.status(p)})", key) for key, p in own.items()], value=profile and profile.name
+            ),
+            card: pages.card(profile)
+            if profile
+            else widgets.message("This task has no profile yet. Make one in the Calibrate tab."),
             export: profile and widgets.offered(f"{profile.name}.json", profile.to_json().encode()),
             fetch: gr.update(visible=bool(spec and spec.hub and not spec.installed)),
             status: widgets.message(notes) if notes else "",

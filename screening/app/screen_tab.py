@@ -12,7 +12,9 @@ from screening.screener import Case
 
 MAX_IMAGES = 8
 _EXAMPLES = Path(__file__).parent / "examples"
-_WAITING = widgets.message("Choose a task, then drop an image. For both eyes of one person, drop them together.", "empty")
+_WAITING = widgets.message(
+    "Choose a task, then drop an image. For both eyes of one person, drop them together.", "empty"
+)
 
 
 @dataclass
@@ -28,7 +30,9 @@ class Visit:
             raise ScreeningError(f"Drop at most {MAX_IMAGES} images, all of one person. For more, use the Batch tab.")
         cases = [Case(path, path.name) for path in paths]
         if len({case.tags.patient_id for case in cases} - {""}) > 1:
-            raise ScreeningError("These files have different patient IDs. Drop one person's images, or use the Batch tab.")
+            raise ScreeningError(
+                "These files have different patient IDs. Drop one person's images, or use the Batch tab."
+            )
         self.cases, self.sides = cases, [side_of(case.name, case.tags) for case in cases]
 
 
@@ -42,7 +46,11 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
             with gr.Row():
                 chest = gr.Button("Example film", size="sm", min_width=100)
                 fundus = gr.Button("Example eye", size="sm", min_width=100)
-            widgets.panel(widgets.message("Examples: a DICOM test film from pydicom-data (MIT); a retina by Mikael Häggström (CC0).", "fine"))
+            widgets.panel(
+                widgets.message(
+                    "Examples: a DICOM test film from pydicom-data (MIT); a retina by Mikael Häggström (CC0).", "fine"
+                )
+            )
         with gr.Column(scale=3):
             result = widgets.panel(_WAITING, elem_id="result")
 

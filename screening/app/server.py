@@ -35,7 +35,10 @@ def serve(port: int | None, browser: bool, device: Device) -> None:
 def _scratch(folder: Path) -> Iterator[None]:
     """A private home for uploads and downloads, emptied at exit and, after a crash, at the next start."""
     for other in folder.parent.glob("*/"):
-        with contextlib.suppress(Timeout), contextlib.nullcontext() if other == folder else FileLock(other.with_suffix(".lock"), timeout=0):
+        with (
+            contextlib.suppress(Timeout),
+            contextlib.nullcontext() if other == folder else FileLock(other.with_suffix(".lock"), timeout=0),
+        ):
             shutil.rmtree(other, ignore_errors=True)
     folder.mkdir(0o700, exist_ok=True)
     # Gradio's settings could open the app to the network, or more files to the page.
@@ -67,20 +70,41 @@ def _run(port: int | None, browser: bool, device: Device, running: Path) -> None
         screeners.get("tuberculosis")  # an absent device is an error now, not at the first patient
     with gr.Blocks(title="Screening", analytics_enabled=False, fill_width=True) as page:
         with gr.Row(elem_id="masthead"):
-            gr.HTML("<b>Screening</b> &nbsp; Not a certified medical device. Images stay on this computer.", apply_default_css=False)
+            gr.HTML(
+                "<b>Screening</b> &nbsp; Not a certified medical device. Images stay on this computer.",
+                apply_default_css=False,
+            )
             leave = gr.Button("Quit", size="sm", scale=0, min_width=80)
-        for title, module in (("Screen", screen_tab), ("Batch", batch_tab), ("Calibrate", calibrate_tab), ("Profiles", profiles_tab)):
+        for title, module in (
+            ("Screen", screen_tab),
+            ("Batch", batch_tab),
+            ("Calibrate", calibrate_tab),
+            ("Profiles", profiles_tab),
+        ):
             with gr.Tab(title) as tab:
                 module.build(tab, screeners)
-        leave.click(lambda: finished.set(), queue=False).then(None, js="() => { document.body.innerHTML = '<p style=\"margin: 3em; color: gray\">Screening has stopped. You can close this tab.</p>' }")
+        leave.click(lambda: finished.set(), queue=False).then(
+            None,
+            js="() => { document.body.innerHTML = '<p style=\"margin: 3em; color: gray\">Screening has stopped. You can close this tab.</p>' }",
+        )
     try:
         _, address, _ = page.launch(
-            server_name="127.0.0.1", server_port=port, share=False, ssr_mode=False, mcp_server=False, run_history=False,
-            enable_monitoring=False, max_file_size=MAX_BYTES, footer_links=[], quiet=True, prevent_thread_lock=True,
+            server_name="127.0.0.1",
+            server_port=port,
+            share=False,
+            ssr_mode=False,
+            mcp_server=False,
+            run_history=False,
+            enable_monitoring=False,
+            max_file_size=MAX_BYTES,
+            footer_links=[],
+            quiet=True,
+            prevent_thread_lock=True,
             theme=gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-            css=pages.STYLE + (Path(__file__).parent / "app.css").read_text(), favicon_path=Path(__file__).parent / "icon.png",
+            css=pages.STYLE + (Path(__file__).parent / "app.css").read_text(),
+            favicon_path=Path(__file__).parent / "icon.png",
             app_kwargs={"middleware": [Middleware(guard.OnlyThisPage)]},
-        )  # fmt: skip
+        )
     except OSError as error:
         raise ScreeningError(f"The app cannot listen on port {port or 7860}. Choose another with --port.") from error
     home.write(running / "address", address)

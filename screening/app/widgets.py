@@ -60,7 +60,9 @@ class Screeners:
 
     def __init__(self, device: Device) -> None:
         self.device = device
-        self._load = functools.lru_cache(8)(lambda text, threads: Screener(Profile.model_validate_json(text), device, threads))
+        self._load = functools.lru_cache(8)(
+            lambda text, threads: Screener(Profile.model_validate_json(text), device, threads)
+        )
 
     def get(self, task: str, model: str | None = None, *, batch: bool = False) -> Screener:
         return self._load(store.resolve(task, model or None).model_dump_json(), 1 if batch else cores())
@@ -91,7 +93,12 @@ def task_and_model(tab: gr.Tab) -> tuple[gr.Dropdown, gr.Dropdown]:
     task = gr.Dropdown(task_choices(), value="tuberculosis", label="Task", filterable=False)
     model = gr.Dropdown(model_choices("tuberculosis"), value="", label="Model", filterable=False)
     task.change(lambda name: gr.update(choices=model_choices(name), value=""), task, model, show_progress="hidden")
-    tab.select(lambda name: (gr.update(choices=task_choices()), gr.update(choices=model_choices(name))), task, [task, model], show_progress="hidden")
+    tab.select(
+        lambda name: (gr.update(choices=task_choices()), gr.update(choices=model_choices(name))),
+        task,
+        [task, model],
+        show_progress="hidden",
+    )
     return task, model
 
 
@@ -104,14 +111,26 @@ def folder_picker(label: str) -> gr.Dropdown:
             inside = sorted(found.path for found in os.scandir(here) if found.is_dir() and found.name[0] != ".")
         except OSError:
             inside = []
-        drives = [f"{letter}:\\" for letter in string.ascii_uppercase] if os.name == "nt" else ["/media", "/run/media", "/mnt", "/Volumes"]
+        drives = (
+            [f"{letter}:\\" for letter in string.ascii_uppercase]
+            if os.name == "nt"
+            else ["/media", "/run/media", "/mnt", "/Volumes"]
+        )
         places = [place for place in (str(Path.home()), *drives) if Path(place).is_dir()]
-        listed = {path: path, str(here.parent): "↑ Up one folder"} | {sub: f"→ {Path(sub).name}" for sub in inside[:500]}
+        listed = {path: path, str(here.parent): "↑ Up one folder"} | {
+            sub: f"→ {Path(sub).name}" for sub in inside[:500]
+        }
         listed = listed | {place: f"Go to {place}" for place in places if place not in listed} | {path: path}
         return [(text, value) for value, text in listed.items()]
 
     start = str(Path.home())
-    picker = gr.Dropdown(choices(start), value=start, label=label, info="Open the list to go into a folder, or up.", allow_custom_value=True)
+    picker = gr.Dropdown(
+        choices(start),
+        value=start,
+        label=label,
+        info="Open the list to go into a folder, or up.",
+        allow_custom_value=True,
+    )
     picker.change(lambda path: gr.update(choices=choices(path or start)), picker, picker, show_progress="hidden")
     return picker
 
@@ -161,10 +180,16 @@ def slip(screener: Screener, cases: list[Case], sides: list[str]) -> str:
         except ScreeningError as error:
             why_not = str(error)
         images.append(Shown(result, side, overlay.fitted(case.views.image) if case.views else None, heat, why_not))
-    person = people.combine("", [people.Image(image.result, image.side) for image in images], screener.profile.task.kind)
+    person = people.combine(
+        "", [people.Image(image.result, image.side) for image in images], screener.profile.task.kind
+    )
     whole: people.Person | Result = person if len(images) > 1 else images[0].result
     return pages.render(
-        "result.html", profile=screener.profile, images=images, reason=whole.reason,
-        decision="cannot_assess" if whole.decision == "skipped" else whole.decision, date=f"{datetime.now():%Y-%m-%d %H:%M}",
+        "result.html",
+        profile=screener.profile,
+        images=images,
+        reason=whole.reason,
+        decision="cannot_assess" if whole.decision == "skipped" else whole.decision,
+        date=f"{datetime.now():%Y-%m-%d %H:%M}",
         drawn=time.time_ns(),  # so that the page redraws even when the same file is dropped again
-    )  # fmt: skip
+    )

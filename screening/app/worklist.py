@@ -29,11 +29,16 @@ class Worklist:
         self.rows = []
         for result in self.batch.results:
             person = people.get((result.task, result.file))
-            self.rows.append({
-                "result": result, "person": person, "File": result.file, "Task": result.task,
-                "Person": f"{person.person}: {WORDS[person.decision].lower()}" if person else "",
-                "Finding": found[result.task].get(result.file, ""),
-            })  # fmt: skip
+            self.rows.append(
+                {
+                    "result": result,
+                    "person": person,
+                    "File": result.file,
+                    "Task": result.task,
+                    "Person": f"{person.person}: {WORDS[person.decision].lower()}" if person else "",
+                    "Finding": found[result.task].get(result.file, ""),
+                }
+            )
 
     def act(self, action: str, value: str) -> None:
         if action == "select":
@@ -48,7 +53,9 @@ class Worklist:
     def record(self, finding: str) -> None:
         row = self.rows[self.selected or 0]
         result: Result = row["result"]
-        findings.record(self.batch.folder, result.task, result.file, finding, row["person"].person if row["person"] else "")
+        findings.record(
+            self.batch.folder, result.task, result.file, finding, row["person"].person if row["person"] else ""
+        )
         row["Finding"] = finding
 
     def _key(self, numbered: tuple[int, dict]) -> object:
@@ -64,8 +71,11 @@ class Worklist:
         self.page = min(max(self.page, 0), last)
         optional = ["Task"] * (len(self.tasks) > 1) + ["Person"] * bool(self.batch.people)
         return pages.render(
-            "worklist.html", view=self, rows=shown[self.page * _PAGE :][:_PAGE], pages=last + 1,
+            "worklist.html",
+            view=self,
+            rows=shown[self.page * _PAGE :][:_PAGE],
+            pages=last + 1,
             columns=["File", "Decision", "Probability", *optional, "Finding"],
             counts=Counter(result.decision for result in self.batch.results),
             warnings=list(filter(None, map(self.batch.shift_warning, self.tasks))),
-        )  # fmt: skip
+        )

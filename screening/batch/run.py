@@ -43,10 +43,16 @@ def people_file(out: Path) -> Path:
 
 
 def score_folder(
-    folder: str | Path, screeners: Sequence[Screener], out: str | Path, *, people: str | Path | None = None,
-    identify: bool = False, overlays: Path | None = None, overwrite: bool = False,
+    folder: str | Path,
+    screeners: Sequence[Screener],
+    out: str | Path,
+    *,
+    people: str | Path | None = None,
+    identify: bool = False,
+    overlays: Path | None = None,
+    overwrite: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Batch:  # fmt: skip
+) -> Batch:
     """Write one row for each file and task, and with `people` a second CSV by person.
 
     To stop, raise from `progress`. Calling again goes on from there, and scores only new or changed files.
@@ -75,13 +81,20 @@ def score_folder(
                 reused += old
                 progress(done, len(entries))
     except sqlite3.Error as error:
-        raise ScreeningError(f"Cannot save results ({error}). Free some disk space and run again; finished work is kept.") from error
+        raise ScreeningError(
+            f"Cannot save results ({error}). Free some disk space and run again; finished work is kept."
+        ) from error
     persons = _write_people(grouping, results, screeners, people_file(out), identify) if grouping else []
     return Batch(folder, out, results, persons, reused)
 
 
 def _scored(
-    folder: Path, entries: list[Entry], screeners: Sequence[Screener], journal: Journal, overlays: Path | None, identify: bool
+    folder: Path,
+    entries: list[Entry],
+    screeners: Sequence[Screener],
+    journal: Journal,
+    overlays: Path | None,
+    identify: bool,
 ) -> Iterator[tuple[list[Result], bool]]:
     """Each file's results, and whether they came from the journal."""
     identities = [f"{screener.identity[:32]} {__version__} {identify}" for screener in screeners]
@@ -113,20 +126,31 @@ def _scored(
         yield found, bool(known) and not entry.problem
 
 
-def _write_people(grouping: Grouping, results: list[Result], screeners: Sequence[Screener], path: Path, identify: bool) -> list[Person]:
+def _write_people(
+    grouping: Grouping, results: list[Result], screeners: Sequence[Screener], path: Path, identify: bool
+) -> list[Person]:
     absent = CannotAssess("The table lists this file, but it is not in the folder.")
     people = []
     for screener in screeners:
         own = [result for result in results if result.task == screener.profile.task.name]
-        people += grouping.people([*own, *(screener.unassessed(name, absent) for name in grouping.absent)], screener.profile.task.kind)
+        people += grouping.people(
+            [*own, *(screener.unassessed(name, absent) for name in grouping.absent)], screener.profile.task.kind
+        )
     with sheets.writing(path, PEOPLE_COLUMNS + IDENTITY_COLUMNS if identify else PEOPLE_COLUMNS) as write:
         for person in people:
             worst = person.worst
             highest = max((image.result.probability or 0) for image in person.images)
-            write(worst.row() | {
-                "person": person.person, "decision": person.decision, "reason": person.reason,
-                "probability": None if person.decision == "cannot_assess" else highest,
-                "images": len(person.images), "files": "; ".join(image.result.file for image in person.images),
-                "name": worst.tags.patient_name, "birth_date": worst.tags.birth_date,
-            })  # fmt: skip
+            write(
+                worst.row()
+                | {
+                    "person": person.person,
+                    "decision": person.decision,
+                    "reason": person.reason,
+                    "probability": None if person.decision == "cannot_assess" else highest,
+                    "images": len(person.images),
+                    "files": "; ".join(image.result.file for image in person.images),
+                    "name": worst.tags.patient_name,
+                    "birth_date": worst.tags.birth_date,
+                }
+            )
     return people

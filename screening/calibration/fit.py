@@ -35,7 +35,9 @@ def zero_shot(encoder: Encoder, task: Task, level: str | None = None) -> Head:
     if not task.prompts:
         raise ScreeningError(f"The task {task.name} has no prompts, so it cannot be used zero-shot.")
     levels = [task.prompts[level]] if level else list(task.prompts.values())
-    weights = encoder.tower.prototypes([[text for prompts in levels for text in prompts[name]] for name in task.classes])
+    weights = encoder.tower.prototypes(
+        [[text for prompts in levels for text in prompts[name]] for name in task.classes]
+    )
     return Head(feature="projected", weights=weights.astype(float).round(7).tolist(), bias=[0] * len(weights))
 
 
@@ -65,16 +67,20 @@ def calibration(log_odds: np.ndarray, positive: np.ndarray, class_temperature: f
 
     def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
         fitted = inputs @ line
-        return (np.logaddexp(0, fitted) - wanted * fitted).mean(), inputs.T @ (special.expit(fitted) - wanted) / len(fitted)
+        return (np.logaddexp(0, fitted) - wanted * fitted).mean(), inputs.T @ (special.expit(fitted) - wanted) / len(
+            fitted
+        )
 
     found = optimize.minimize(loss, (1, 0), jac=True, bounds=((0.01, None), (None, None)))
     if not found.success:
         raise ScreeningError(f"The calibration could not be fitted: {found.message}")
     slope, intercept = found.x
     return Calibration(
-        class_temperature=class_temperature, temperature=spread / slope, bias=intercept - slope * centre / spread,
+        class_temperature=class_temperature,
+        temperature=spread / slope,
+        bias=intercept - slope * centre / spread,
         prevalence=positive.mean(),
-    )  # fmt: skip
+    )
 
 
 def look(looks: np.ndarray) -> Look:
@@ -89,8 +95,14 @@ def look(looks: np.ndarray) -> Look:
 def sealed(encoder: Encoder, task: Task, method: Method, head: Head, shrink: int | None = None, **rest: Any) -> Profile:
     """A profile tied to this encoder by its fingerprint and reference output."""
     profile = Profile(
-        name="unnamed", task=task, encoder=encoder.spec.name, method=method, head=head, shrink=shrink,
+        name="unnamed",
+        task=task,
+        encoder=encoder.spec.name,
+        method=method,
+        head=head,
+        shrink=shrink,
         fingerprint=fingerprint(encoder, task, method, head.feature, shrink),
-        reference=dict(zip(task.classes, reference_logits(encoder, head).tolist(), strict=True)), **rest,
-    )  # fmt: skip
+        reference=dict(zip(task.classes, reference_logits(encoder, head).tolist(), strict=True)),
+        **rest,
+    )
     return profile.named_by_content()

@@ -76,7 +76,11 @@ def _from_folders(names: list[str], task: Task) -> Labels:
     for name in names:
         *folders, _ = name.split("/")
         # A number deeper down is a person or a series, not a class.
-        found = {depth: known[word] for depth, word in enumerate(map(_word, folders)) if word in known and not (depth and word.isdigit())}
+        found = {
+            depth: known[word]
+            for depth, word in enumerate(map(_word, folders))
+            if word in known and not (depth and word.isdigit())
+        }
         if len({label.positive for label in found.values()}) == 1:
             labels.by_file[name] = found[max(found)]
             if below := folders[max(found) + 1 :]:
@@ -90,21 +94,30 @@ def _from_table(folder: Path, names: list[str], task: Task, path: Path, columns:
     files = tables.Files(folder, names)
     table = tables.read_table(path, files, columns.file)
     others = [name for name in table.header if name != table.file_column]
-    named = [plain(name) for name in (task.name, *task.referable, *(s for c in task.referable for s in task.synonyms.get(c, ())))]
+    named = [
+        plain(name)
+        for name in (task.name, *task.referable, *(s for c in task.referable for s in task.synonyms.get(c, ())))
+    ]
     pattern = "|".join([_LABEL, *(re.escape(name) for name in named if not name.isdigit())])
     column = table.column(pattern, columns.label, role="label") or (others[0] if len(others) == 1 else None)
     if not column:
-        raise ScreeningError(f"No column of {path.name} is named like a label. Choose the label column from: {', '.join(others)}.")
+        raise ScreeningError(
+            f"No column of {path.name} is named like a label. Choose the label column from: {', '.join(others)}."
+        )
     person = table.column(tables.PERSON, columns.person, role="person") or table.column("id", role="person")
     known = vocabulary(task, {_word(row[column]) for row in table.rows.values()}, column)
     labels, given = Labels(), defaultdict(set)
     for line, row in table.rows.items():
         cell, word = row[table.file_column], _word(row[column])
         if len(found := files.matching(cell)) != 1:
-            labels.left_out["Names that match several files" if found else "Rows that match no file"].append(f"line {line}: {cell}")
+            labels.left_out["Names that match several files" if found else "Rows that match no file"].append(
+                f"line {line}: {cell}"
+            )
         elif word not in known:
             given[found[0]].add(None)
-            labels.left_out["Unknown labels" if word else "Rows with no label"].append(f"line {line}: {cell} '{row[column]}'")
+            labels.left_out["Unknown labels" if word else "Rows with no label"].append(
+                f"line {line}: {cell} '{row[column]}'"
+            )
         else:
             given[found[0]].add(known[word])
             labels.people[found[0]] = row[person] if person else ""

@@ -31,14 +31,25 @@ def auroc(positive: np.ndarray, scores: np.ndarray) -> Estimate:
 
 def rates(positive: np.ndarray, referred: np.ndarray) -> tuple[Estimate, Estimate]:
     """Sensitivity and specificity."""
-    return proportion(referred[positive].sum(), positive.sum()), proportion((~referred[~positive]).sum(), (~positive).sum())
+    return proportion(referred[positive].sum(), positive.sum()), proportion(
+        (~referred[~positive]).sum(), (~positive).sum()
+    )
 
 
 def figures(
-    setting: Literal["home", "subgroup", "shift", "unseen"], data: str, positive: np.ndarray, scores: np.ndarray, referred: np.ndarray
+    setting: Literal["home", "subgroup", "shift", "unseen"],
+    data: str,
+    positive: np.ndarray,
+    scores: np.ndarray,
+    referred: np.ndarray,
 ) -> Figures:
     sensitivity, specificity = rates(positive, referred)
     return Figures(
-        setting=setting, data=data, positives=int(positive.sum()), negatives=int((~positive).sum()),
-        auroc=auroc(positive, scores), sensitivity=sensitivity, specificity=specificity,
-    )  # fmt: skip
+        setting=setting,
+        data=data,
+        positives=int(positive.sum()),
+        negatives=int((~positive).sum()),
+        auroc=auroc(positive, scores),
+        sensitivity=sensitivity,
+        specificity=specificity,
+    )

@@ -31,9 +31,15 @@ class Sample:
 
 
 def collect(
-    folder: Path, labels: Labels, encoder: Encoder, kind: Kind, population: Population, shrink: int | None,
-    old: Screener | None, progress: Progress,
-) -> Sample:  # fmt: skip
+    folder: Path,
+    labels: Labels,
+    encoder: Encoder,
+    kind: Kind,
+    population: Population,
+    shrink: int | None,
+    old: Screener | None,
+    progress: Progress,
+) -> Sample:
     def encode(name: str) -> dict | CannotAssess:
         case, label = Case(folder / name, name), labels.by_file[name]
         try:
@@ -42,11 +48,16 @@ def collect(
             return error.with_traceback(None)
         assert case.views
         return {
-            "file": name, "positive": label.positive, "grade": -1 if label.grade is None else label.grade,
+            "file": name,
+            "positive": label.positive,
+            "grade": -1 if label.grade is None else label.grade,
             "person": labels.people.get(name) or case.tags.patient_id or without_side(name),
-            "pixels": hashlib.sha256(case.views.base("L").image.tobytes()).digest(), "features": features, "look": look,
-            "old": old.score(case).probability if old else None, "extras": labels.extras.get(name, {}),
-        }  # fmt: skip
+            "pixels": hashlib.sha256(case.views.base("L").image.tobytes()).digest(),
+            "features": features,
+            "look": look,
+            "old": old.score(case).probability if old else None,
+            "extras": labels.extras.get(name, {}),
+        }
 
     rows, left_out = [], defaultdict(list, labels.left_out)
     for done, (name, row) in enumerate(zip(labels.by_file, in_order(encode, labels.by_file), strict=True), 1):
@@ -59,8 +70,12 @@ def collect(
             left_out[f"{side} images that could not be assessed"].append(f"{name}: {row}")
         progress(done, len(labels.by_file))
     if not rows:
-        reasons = Counter(line.split(": ", 1)[-1] for why, lines in left_out.items() if "assessed" in why for line in lines)
-        raise ScreeningError(f"None of the labelled images could be assessed. {max(reasons, key=reasons.__getitem__, default='')}")
+        reasons = Counter(
+            line.split(": ", 1)[-1] for why, lines in left_out.items() if "assessed" in why for line in lines
+        )
+        raise ScreeningError(
+            f"None of the labelled images could be assessed. {max(reasons, key=reasons.__getitem__, default='')}"
+        )
     images = _without_copies(pd.DataFrame(rows), left_out)
     if images.empty:
         raise ScreeningError("Every image has a copy with another label. Check the labels.")

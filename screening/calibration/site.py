@@ -14,10 +14,10 @@ from screening.encoding import specs, weights
 from screening.encoding.encoder import Encoder
 from screening.encoding.runtime import Device
 from screening.errors import ScreeningError
+from screening.gate import gate_for
 from screening.profiles import store
 from screening.profiles.profile import Evidence, Figures, Method, OperatingPoint, Population, Profile
 from screening.profiles.scoring import Head, sigmoid, within_sides
-from screening.gate import gate_for
 from screening.screener import Screener
 from screening.tasks import Task
 
@@ -46,9 +46,10 @@ class Proposal:
         limit = "The threshold was set by hand on these same people, so sensitivity and specificity are optimistic."
         evidence = self.profile.evidence
         profile = self.profile.replaced(
-            threshold=threshold, operating_point=OperatingPoint(rule="manual"),
+            threshold=threshold,
+            operating_point=OperatingPoint(rule="manual"),
             evidence=evidence.model_copy(update={"figures": (_figures(people),), "limits": (*evidence.limits, limit)}),
-        )  # fmt: skip
+        )
         return replace(self, profile=profile.named_by_content(), people=people)
 
 
@@ -63,15 +64,27 @@ def operating_point(
     if not 0 < target < 1:
         raise ScreeningError(f"The target must lie between 0 and 1, such as 0.9, and {target:g} does not.")
     confidence = None if point_estimate else thresholds.CONFIDENCE
-    return OperatingPoint(rule="sensitivity" if specificity is None else "specificity", target=target, confidence=confidence)
+    return OperatingPoint(
+        rule="sensitivity" if specificity is None else "specificity", target=target, confidence=confidence
+    )
 
 
 def calibrate(
-    folder: str | Path, task: str, *, labels: str | Path | None = None, columns: Columns | None = None,
-    model: str | None = None, profile: str | Path | None = None, sensitivity: float | None = None,
-    specificity: float | None = None, best_f1: bool = False, point_estimate: bool = False,
-    site: str = "this site's own patients", device: Device = "auto", progress: Progress = lambda done, total: None,
-) -> Proposal:  # fmt: skip
+    folder: str | Path,
+    task: str,
+    *,
+    labels: str | Path | None = None,
+    columns: Columns | None = None,
+    model: str | None = None,
+    profile: str | Path | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    best_f1: bool = False,
+    point_estimate: bool = False,
+    site: str = "this site's own patients",
+    device: Device = "auto",
+    progress: Progress = lambda done, total: None,
+) -> Proposal:
     """Fit a profile to a folder, labelled by a table or by its sub-folders. `model` or `profile` is the starting point."""
     base = store.resolve(task, model, profile) if profile else store.find(task, model)
     question = base.task if base else store.task(task)
@@ -90,7 +103,9 @@ def calibrate(
     return propose(sample, encoder, question, method, head, base, in_use, point, population)
 
 
-def _starting_point(task: Task, model: str | None, base: Profile | None, device: Device) -> tuple[Encoder, Method, Head | None]:
+def _starting_point(
+    task: Task, model: str | None, base: Profile | None, device: Device
+) -> tuple[Encoder, Method, Head | None]:
     if base:
         name, method = base.encoder, base.method
     else:
@@ -107,9 +122,16 @@ def _starting_point(task: Task, model: str | None, base: Profile | None, device:
 
 
 def propose(
-    sample: Sample, encoder: Encoder, task: Task, method: Method, head: Head | None, base: Profile | None,
-    old: Profile | None, point: OperatingPoint, population: Population,
-) -> Proposal:  # fmt: skip
+    sample: Sample,
+    encoder: Encoder,
+    task: Task,
+    method: Method,
+    head: Head | None,
+    base: Profile | None,
+    old: Profile | None,
+    point: OperatingPoint,
+    population: Population,
+) -> Proposal:
     """Freeze the scoring on one part of the people, then set the threshold on the rest."""
     images = sample.images
     sick = images.groupby("person").positive.any()
@@ -117,11 +139,17 @@ def propose(
     _check_direction(images)
     class_temperature = base.calibration.class_temperature if base else 1.0
     if head is None and (images.grade < 0).any():  # nothing to learn the classes from
-        task = Task(**task.model_dump(exclude={"classes", "referable", "synonyms", "prompts"}), classes=("negative", "positive"), referable=("positive",))
+        task = Task(
+            **task.model_dump(exclude={"classes", "referable", "synonyms", "prompts"}),
+            classes=("negative", "positive"),
+            referable=("positive",),
+        )
         images = images.assign(grade=images.positive.astype(int))
 
     def log_odds(head: Head, class_temperature: float = 1) -> np.ndarray:
-        return within_sides(head.logits(encoder.part(sample.features, head.feature)) / class_temperature, task.refers)[0]
+        return within_sides(head.logits(encoder.part(sample.features, head.feature)) / class_temperature, task.refers)[
+            0
+        ]
 
     kept = {side: max(_needed(point, side), (int((sick == side).sum()) + 1) // 2) for side in (True, False)}
     spare = min(int((sick == side).sum()) - kept[side] for side in kept)
@@ -134,17 +162,25 @@ def propose(
                 f"This model has no head yet, and learning one takes {_needed(point, True) + FEWEST} positive and "
                 f"{_needed(point, False) + FEWEST} negative people; there are {sick.sum()} and {(~sick).sum()}."
             )
-        scoring = "There are too few people to spare any for a new head, so it is kept and every person sets the threshold."
+        scoring = (
+            "There are too few people to spare any for a new head, so it is kept and every person sets the threshold."
+        )
     else:
         shuffled = sick.sample(frac=1, random_state=0)
-        held_out = images.person.isin(shuffled.index[shuffled.groupby(shuffled).cumcount() < shuffled.map(kept)]).to_numpy()
+        held_out = images.person.isin(
+            shuffled.index[shuffled.groupby(shuffled).cumcount() < shuffled.map(kept)]
+        ).to_numpy()
         pooled, learning = encoder.part(sample.features, "pooled")[~held_out], images[~held_out]
         new = _person_auroc(learning, _cross_validated(pooled, learning, task))
         before = _person_auroc(learning, log_odds(head, class_temperature)[~held_out]) if head else 0
         scoring = f"In cross-validation on {learning.person.nunique()} other people, a new head reached AUROC {new:.3f}"
         if new > before + _GAIN or head is None:
             scoring += f" against {before:.3f}, so it is used." if head else "."
-            head, method, class_temperature = fit.probe(pooled, learning.grade.to_numpy(), len(task.classes)), "probe", 1.0
+            head, method, class_temperature = (
+                fit.probe(pooled, learning.grade.to_numpy(), len(task.classes)),
+                "probe",
+                1.0,
+            )
         else:
             scoring += f" against {before:.3f}, so the existing head is kept."
 
@@ -161,15 +197,28 @@ def propose(
         raise ScreeningError(f"{cause} (AUROC {figures.auroc}). Check the labels and the task, or try another model.")
     looks = (fit.look(sample.looks),) if len(sample.looks) >= 60 else ()
     profile = fit.sealed(
-        encoder, task, method, head, base.shrink if base else None, calibration=calibration, operating_point=point,
+        encoder,
+        task,
+        method,
+        head,
+        base.shrink if base else None,
+        calibration=calibration,
+        operating_point=point,
         threshold=float(np.clip(sigmoid(thresholds.threshold(positive, scores, point)), 1e-300, 1 - 1e-15)),
         population=population.model_copy(update={"gate": gate_for(task.kind).checksum, "looks": looks}),
         evidence=Evidence(
-            data=(f"{len(sample.images)} labelled images of {len(sick)} people: {population.description}.",
-                  *([f"Started from the profile {base.name}; its card gives that model's data and terms."] if base else [])),
-            figures=(figures,), limits=(VERIFICATION, "The figures cover assessed images from this population only."),
+            data=(
+                f"{len(sample.images)} labelled images of {len(sick)} people: {population.description}.",
+                *(
+                    [f"Started from the profile {base.name}; its card gives that model's data and terms."]
+                    if base
+                    else []
+                ),
+            ),
+            figures=(figures,),
+            limits=(VERIFICATION, "The figures cover assessed images from this population only."),
         ),
-    )  # fmt: skip
+    )
     return Proposal(profile, old, people, sample.left_out, scoring)
 
 
@@ -186,20 +235,27 @@ def _check_counts(positive: np.ndarray, point: OperatingPoint, unit: str) -> Non
         if (count := int((positive == side).sum())) < (needed := _needed(point, side)):
             aim = f"A {point}" if needed > FEWEST else "Calibration"
             offer = ", or accept a point estimate with no promise (--point-estimate)" if count >= FEWEST else ""
-            raise ScreeningError(f"{aim} takes at least {needed} {word} people, and there are {count} {word} {unit}. Label more{offer}.")
+            raise ScreeningError(
+                f"{aim} takes at least {needed} {word} people, and there are {count} {word} {unit}. Label more{offer}."
+            )
 
 
 def _check_direction(images: pd.DataFrame) -> None:
     """A new head would learn reversed labels as readily as right ones, so ask the model in use."""
     scored = images.dropna(subset="old")
-    if scored.positive.nunique() == 2 and (found := metrics.auroc(scored.positive.to_numpy(), scored.old.to_numpy())).high < 0.5:
+    if (
+        scored.positive.nunique() == 2
+        and (found := metrics.auroc(scored.positive.to_numpy(), scored.old.to_numpy())).high < 0.5
+    ):
         raise ScreeningError(f"The labels look reversed: the model in use scores the negatives higher (AUROC {found}).")
 
 
 def _people(images: pd.DataFrame) -> pd.DataFrame:
     """One score each: the highest. A positive person counts as found only through an image of the disease."""
     counted = images[images.positive == images.groupby("person").positive.transform("any")]
-    return counted.groupby("person").agg({name: "first" if name == "extras" else "max" for name in ("positive", "raw", "old", "extras")})
+    return counted.groupby("person").agg(
+        {name: "first" if name == "extras" else "max" for name in ("positive", "raw", "old", "extras")}
+    )
 
 
 def _person_auroc(images: pd.DataFrame, raw: np.ndarray) -> float:
@@ -232,4 +288,6 @@ def _held_out_probabilities(images: pd.DataFrame, people: pd.DataFrame) -> np.nd
 
 
 def _figures(people: pd.DataFrame) -> Figures:
-    return metrics.figures("home", "people at this site", *(people[name].to_numpy() for name in ("positive", "raw", "referred")))
+    return metrics.figures(
+        "home", "people at this site", *(people[name].to_numpy() for name in ("positive", "raw", "referred"))
+    )

@@ -13,7 +13,9 @@ app = new_app("Screen chest X-rays and fundus photographs on this computer. With
 
 @app.command("app")
 def open_app(
-    port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default, the first free one from 7860.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="By default, the first free one from 7860.")
+    ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page in the browser.")] = True,
     device: DeviceOption = "auto",
 ) -> None:

@@ -15,14 +15,20 @@ _TASKS = "pneumonia, tuberculosis, diabetic-retinopathy, glaucoma, eye-disease, 
 TaskOption = Annotated[str, typer.Option("--task", help=_TASKS)]
 TasksOption = Annotated[list[str], typer.Option("--task", help=f"{_TASKS} Repeat it to run several in one pass.")]
 ModelOption = Annotated[str | None, typer.Option(help="A model, as `screening profiles list` names it.")]
-ProfileOption = Annotated[str | None, typer.Option(help="A stored profile's name, or a file. By default, the task's active one.")]
+ProfileOption = Annotated[
+    str | None, typer.Option(help="A stored profile's name, or a file. By default, the task's active one.")
+]
 DeviceOption = Annotated[Literal["auto", "cpu", "cuda", "mps"], typer.Option(help="Where the model runs.")]
-OverlayOption = Annotated[Path | None, typer.Option("--overlay", metavar="DIR", help="Write heat maps into this folder.")]
+OverlayOption = Annotated[
+    Path | None, typer.Option("--overlay", metavar="DIR", help="Write heat maps into this folder.")
+]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an existing file without asking.")]
 
 
 def new_app(summary: str, **options: bool) -> typer.Typer:
-    return typer.Typer(help=summary, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown", **options)
+    return typer.Typer(
+        help=summary, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown", **options
+    )
 
 
 def run(app: typer.Typer) -> None:
@@ -66,6 +72,8 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True) as bar:
+    with Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
         job = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(job, completed=done, total=total)

@@ -17,7 +17,11 @@ def list_models() -> None:
     from screening.encoding import specs
 
     rows = [
-        (name, "installed" if spec.installed else f"{spec.hub.megabytes} MB to download" if spec.hub else "missing", spec.licence)
+        (
+            name,
+            "installed" if spec.installed else f"{spec.hub.megabytes} MB to download" if spec.hub else "missing",
+            spec.licence,
+        )
         for name, spec in sorted(specs.available().items())
     ]
     print_table(("Encoder", "Status", "Terms"), rows)
@@ -26,7 +30,9 @@ def list_models() -> None:
 @app.command()
 def install(
     name: NameArgument,
-    source: Annotated[Path | None, typer.Option("--from", exists=True, help="A weights file or folder, in place of the hub.")] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", exists=True, help="A weights file or folder, in place of the hub.")
+    ] = None,
 ) -> None:
     """Download an encoder's weights at their pinned revision, and convert them."""
     from screening.encoding import specs, weights
@@ -48,7 +54,9 @@ def verify(
     weights.foundation()
     from screening.foundation import published
 
-    print(f"{name} matches its published output, to within {published.verify(Encoder(specs.load(name), device), image):.4f}.")
+    print(
+        f"{name} matches its published output, to within {published.verify(Encoder(specs.load(name), device), image):.4f}."
+    )
 
 
 @app.command()

@@ -9,7 +9,15 @@ from typing import Annotated
 import typer
 
 from screening.cli.common import (
-    DeviceOption, ModelOption, OverlayOption, OverwriteOption, ProfileOption, TasksOption, agreed, progress_bar, say,
+    DeviceOption,
+    ModelOption,
+    OverlayOption,
+    OverwriteOption,
+    ProfileOption,
+    TasksOption,
+    agreed,
+    progress_bar,
+    say,
 )
 from screening.errors import ScreeningError
 
@@ -32,7 +40,10 @@ def score(
     if folder := next((file for file in files if file.is_dir()), None):
         raise ScreeningError(f"{folder} is a folder. Score a folder with `screening batch`.")
     threads = cores() if len(files) == 1 else 1
-    screeners = [Screener.open(task, model=model, profile=profile, device=device, threads=threads) for task in dict.fromkeys(tasks)]
+    screeners = [
+        Screener.open(task, model=model, profile=profile, device=device, threads=threads)
+        for task in dict.fromkeys(tasks)
+    ]
     repeats = Counter(file.name for file in files)
 
     def work(numbered: tuple[int, Path]) -> list[Result]:
@@ -62,9 +73,14 @@ def batch(
     profile: ProfileOption = None,
     overlays: OverlayOption = None,
     people: Annotated[
-        str | None, typer.Option(metavar="dicom|folder|TABLE", help="Also write a CSV by person: by DICOM patient ID, sub-folder or a table.")
+        str | None,
+        typer.Option(
+            metavar="dicom|folder|TABLE", help="Also write a CSV by person: by DICOM patient ID, sub-folder or a table."
+        ),
     ] = None,
-    identify: Annotated[bool, typer.Option("--identify", help="Put DICOM names and birth dates in the CSV by person.")] = False,
+    identify: Annotated[
+        bool, typer.Option("--identify", help="Put DICOM names and birth dates in the CSV by person.")
+    ] = False,
     overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:

@@ -49,7 +49,9 @@ class Spec(Record):
         return (self.folder / self.weights).exists() or (self.converted / "origin.json").exists()
 
     def save(self, folder: Path) -> None:
-        home.write(folder / f"{self.name}.json", json.dumps({self.name: self.model_dump(exclude_defaults=True)}, indent=1))
+        home.write(
+            folder / f"{self.name}.json", json.dumps({self.name: self.model_dump(exclude_defaults=True)}, indent=1)
+        )
 
 
 def from_file(path: Path) -> dict[str, Spec]:

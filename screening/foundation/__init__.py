@@ -19,7 +19,9 @@ def load(spec: Spec, device: str) -> Tower:
         tower = _LOADERS[spec.loader](spec)
     except Exception as error:
         cause = " ".join(str(error).split())[:300]
-        raise ScreeningError(f"The files of {spec.title} in {spec.folder} are incomplete or damaged: {cause}") from error
+        raise ScreeningError(
+            f"The files of {spec.title} in {spec.folder} are incomplete or damaged: {cause}"
+        ) from error
     return tower.eval().requires_grad_(False).to(device)
 
 

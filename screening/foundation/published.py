@@ -52,7 +52,13 @@ def verify(encoder: Encoder, image: Path | None) -> float:
     features = encoder.part(encoder.features(encoder.view(Views(read(image, side=10**6).image))), "projected")
     logits = encoder.tower.scale() * (texts / np.linalg.norm(texts, axis=1, keepdims=True)) @ features
     found = softmax(logits) if published.probabilities else logits
-    gap = max(abs(value - wanted) for value, wanted in zip(found, published.expected.values(), strict=True) if wanted is not None)
+    gap = max(
+        abs(value - wanted)
+        for value, wanted in zip(found, published.expected.values(), strict=True)
+        if wanted is not None
+    )
     if not gap <= published.tolerance:
-        raise ScreeningError(f"{encoder.spec.title} differs from its published output by {gap:.3f}. Check the image and download it again.")
+        raise ScreeningError(
+            f"{encoder.spec.title} differs from its published output by {gap:.3f}. Check the image and download it again."
+        )
     return float(gap)

@@ -25,7 +25,9 @@ def embedded(image: Image.Image) -> str:
 
 def percent(share: float) -> str:
     """Never rounded to a certainty."""
-    return "over 99.9%" if share > 0.999 else "under 0.01%" if share < 0.0001 else f"{share:.{2 if share < 0.01 else 1}%}"
+    return (
+        "over 99.9%" if share > 0.999 else "under 0.01%" if share < 0.0001 else f"{share:.{2 if share < 0.01 else 1}%}"
+    )
 
 
 templates = jinja2.Environment(
@@ -67,8 +69,13 @@ def calibration_report(proposal: "Proposal", prevalence: float | None = None, *,
     curves = {"Profile in use": (scored.positive, scored.old)} if scored.positive.nunique() == 2 else {}
     curves["New profile"] = (people.positive, people.held_out_probability)
     return render(
-        "calibration_report.html" if whole else "calibration.html", proposal=proposal, prevalence=prevalence,
-        compared=review.compared(proposal), changes=review.changes(proposal), subgroups=review.subgroups(proposal),
+        "calibration_report.html" if whole else "calibration.html",
+        proposal=proposal,
+        prevalence=prevalence,
+        compared=review.compared(proposal),
+        changes=review.changes(proposal),
+        subgroups=review.subgroups(proposal),
         outcome=review.per_thousand(proposal, prevalence),
-        roc=plots.roc(curves | {"New profile": (people.positive, people.probability)}), reliability=plots.reliability(curves),
-    )  # fmt: skip
+        roc=plots.roc(curves | {"New profile": (people.positive, people.probability)}),
+        reliability=plots.reliability(curves),
+    )

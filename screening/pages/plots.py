@@ -22,7 +22,10 @@ def axes(title: str, across: str, up: str) -> Axes:
 
 
 def styles() -> Iterator[dict[str, Any]]:
-    return ({"linestyle": line, "marker": marker, "markersize": 4} for line, marker in zip(cycle(("--", "-", ":", "-.")), cycle("so^vD")))
+    return (
+        {"linestyle": line, "marker": marker, "markersize": 4}
+        for line, marker in zip(cycle(("--", "-", ":", "-.")), cycle("so^vD"))
+    )
 
 
 def finished(plot: Axes) -> str:

@@ -109,7 +109,11 @@ class Profile(Record):
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         classes = len(self.task.classes)
-        if (len(self.head.weights), len(self.head.bias), len(set(map(len, self.head.weights)))) != (classes, classes, 1):
+        if (len(self.head.weights), len(self.head.bias), len(set(map(len, self.head.weights)))) != (
+            classes,
+            classes,
+            1,
+        ):
             raise ValueError("the head must have one equal row and one bias for each class")
         if set(self.reference) != set(self.task.classes):
             raise ValueError("the reference output must cover each class")
@@ -153,7 +157,9 @@ class Profile(Record):
 
     def to_json(self) -> str:
         """One field a line, with the long arrays last."""
-        return "{\n" + ",\n".join(f' "{key}": {json.dumps(value)}' for key, value in self.model_dump().items()) + "\n}\n"
+        return (
+            "{\n" + ",\n".join(f' "{key}": {json.dumps(value)}' for key, value in self.model_dump().items()) + "\n}\n"
+        )
 
 
 def fingerprint(encoder: Encoder, task: Task, method: Method, feature: str, shrink: int | None) -> str:

@@ -92,7 +92,9 @@ def how_to_get(task: tasks.Task, model: str | None) -> str:
         return f"The task {task.name} has no active profile. Make one from labelled images: {calibrate}"
     if model not in models(task):
         return f"There is no model '{model}' for {task.name}. Choose from: {', '.join(models(task))}."
-    message = f"{model} has no profile for {task.name}, so it gives no decision. Make one with: {calibrate} --model {model}"
+    message = (
+        f"{model} has no profile for {task.name}, so it gives no decision. Make one with: {calibrate} --model {model}"
+    )
     if specs.load(encoder := model.removesuffix("-probe").removesuffix("-zero-shot")).loader != "onnx":
         message += f" or, from public data: screening-benchmark run {task.kind} --data DIR --out DIR --models {encoder} --install"
     return message

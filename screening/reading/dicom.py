@@ -90,7 +90,9 @@ def _grey_levels(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
     values = pixels.apply_modality_lut(stored, dataset)
     if dataset.get("VOILUTSequence"):
         table = dataset.VOILUTSequence[0]
-        shown = to_bytes(pixels.apply_voi(np.rint(values).astype(np.int64), dataset), 0, 2 ** table.LUTDescriptor[2] - 1)
+        shown = to_bytes(
+            pixels.apply_voi(np.rint(values).astype(np.int64), dataset), 0, 2 ** table.LUTDescriptor[2] - 1
+        )
     elif dataset.get("WindowCenter") is not None and np.ravel(dataset.get("WindowWidth") or 0)[0] > 1:
         black, white = pixels.apply_windowing(np.array([-np.inf, np.inf]), dataset)
         shown = to_bytes(pixels.apply_windowing(values, dataset), black, white)

@@ -63,10 +63,14 @@ class Table:
     def column(self, pattern: str, chosen: str | None = None, *, role: str = "") -> str | None:
         """The chosen column, or the only one whose name matches. Several, or a chosen one absent, is an error."""
         wanted = re.escape(plain(chosen)) if chosen else pattern
-        found = [name for name in self.header if re.fullmatch(wanted, plain(name)) and (chosen or name != self.file_column)]
+        found = [
+            name for name in self.header if re.fullmatch(wanted, plain(name)) and (chosen or name != self.file_column)
+        ]
         if len(found) > 1 or (chosen and not found):
             problem = f"has no single column '{chosen}'" if chosen else f"has several columns that could be the {role}"
-            raise ScreeningError(f"{self.path.name} {problem}. Choose the {role} column from: {', '.join(found or self.header)}.")
+            raise ScreeningError(
+                f"{self.path.name} {problem}. Choose the {role} column from: {', '.join(found or self.header)}."
+            )
         return found[0] if found else None
 
 
@@ -74,24 +78,51 @@ def read_table(path: Path, files: Files, file_column: str | None = None) -> Tabl
     """The file column is the one, on any sheet and with any separator, that names the most files."""
     hits, grid, place = 0, [], 0
     for candidate in _grids(path):
-        counts = Counter(index for row in candidate if sum(map(bool, row)) > 1 for index, cell in enumerate(row) if files.matching(cell))
+        counts = Counter(
+            index
+            for row in candidate
+            if sum(map(bool, row)) > 1
+            for index, cell in enumerate(row)
+            if files.matching(cell)
+        )
         titled = {index for row in candidate[:20] for index, cell in enumerate(row) if re.fullmatch(_FILE, plain(cell))}
         for index, count in counts.items():
             if count + 0.5 * (index in titled) > hits:
                 hits, grid, place = count + 0.5 * (index in titled), candidate, index
     if not hits:
-        raise ScreeningError(f"No row of {path.name} names a file in the folder. It needs a column of file names beside its other columns.")
+        raise ScreeningError(
+            f"No row of {path.name} names a file in the folder. It needs a column of file names beside its other columns."
+        )
     lines = {number: row for number, row in enumerate(grid, 1) if any(row)}
-    first = next(number for number, row in lines.items() if place < len(row) and sum(map(bool, row)) > 1 and files.matching(row[place]))
-    above = [number for number, row in lines.items() if number < first and sum(map(bool, row)) > 1 and row[place:] and row[place]]
+    first = next(
+        number
+        for number, row in lines.items()
+        if place < len(row) and sum(map(bool, row)) > 1 and files.matching(row[place])
+    )
+    above = [
+        number
+        for number, row in lines.items()
+        if number < first and sum(map(bool, row)) > 1 and row[place:] and row[place]
+    ]
     # Rows for files that are not there may stand between the header and the first match.
     titled_rows = [number for number in above if re.fullmatch(_FILE, plain(lines[number][place]))]
-    wordy_rows = [number for number in above if not re.search(r"\d", lines[number][place]) and not _SUFFIX.search(lines[number][place].lower())]
+    wordy_rows = [
+        number
+        for number in above
+        if not re.search(r"\d", lines[number][place]) and not _SUFFIX.search(lines[number][place].lower())
+    ]
     start = (titled_rows or wordy_rows or [0])[-1]
     width = max(len(row) for row in lines.values())
     names = (lines.get(start, []) + [""] * width)[:width]
-    header = [name if name and name not in names[:index] else f"{name} column {index + 1}".strip() for index, name in enumerate(names)]
-    rows = {number: dict(zip(header, row + [""] * width, strict=False)) for number, row in lines.items() if number > start and row != lines.get(start)}
+    header = [
+        name if name and name not in names[:index] else f"{name} column {index + 1}".strip()
+        for index, name in enumerate(names)
+    ]
+    rows = {
+        number: dict(zip(header, row + [""] * width, strict=False))
+        for number, row in lines.items()
+        if number > start and row != lines.get(start)
+    }
     table = Table(path, [name for name in header if any(row[name] for row in rows.values())], rows, header[place])
     chosen = file_column and table.column("", file_column, role="file")
     return Table(path, table.header, rows, chosen) if chosen else table
@@ -110,7 +141,10 @@ def _grids(path: Path) -> Collection[list[list[str]]]:
             from charset_normalizer import from_path
 
             text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
-            grids = [list(csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"]
+            grids = [
+                list(csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True))
+                for mark in ",;\t|"
+            ]
     except ScreeningError:
         raise
     except Exception as error:

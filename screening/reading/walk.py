@@ -35,4 +35,9 @@ def _below(folder: str, prefix: str, above: tuple[str, ...], leave_out: set[str]
             else:
                 yield from _below(found.path, name + "/", above, leave_out)
         except OSError as error:
-            yield Entry(name, CannotAssess(f"This folder or link cannot be opened ({error.strerror}), so no image in it was screened."))
+            yield Entry(
+                name,
+                CannotAssess(
+                    f"This folder or link cannot be opened ({error.strerror}), so no image in it was screened."
+                ),
+            )

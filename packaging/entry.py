@@ -1,0 +1,11 @@
+"""The bundle's entry point: the command line, or the helper process for DICOM codecs."""
+
+import sys
+
+from screening.cli import main
+from screening.reading import isolated
+
+if sys.argv[1:] == [isolated.BUNDLE_FLAG]:
+    isolated.serve()
+else:
+    main()

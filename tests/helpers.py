@@ -1,0 +1,69 @@
+import csv
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from pydicom import Dataset, uid
+from pydicom.dataset import FileMetaDataset
+
+EXAMPLES = Path(str(files("screening") / "app" / "examples"))
+FILM_FILE, EYE_FILE = EXAMPLES / "example-film.jpg", EXAMPLES / "example-eye.jpg"
+FILM = np.asarray(Image.open(FILM_FILE).convert("L").resize((480, 512)))
+EYE = np.asarray(Image.open(EYE_FILE).resize((600, 600)))
+
+
+def packaged(name):
+    """A real file from pydicom-data."""
+    return Path(str(files("data_store") / "data" / name))
+
+
+def save(path, pixels=FILM, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **options)
+    return path
+
+
+def dicom(path, pixels=FILM, photometric="MONOCHROME2", bits=None, syntax=None, **tags):
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    dataset.SOPClassUID = uid.SecondaryCaptureImageStorage
+    dataset.set_pixel_data(pixels, photometric, bits or 8 * pixels.itemsize)
+    for keyword, value in tags.items():
+        setattr(dataset, keyword, value)
+    if syntax:
+        dataset.compress(syntax)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def command(*arguments):
+    return subprocess.run(
+        [sys.executable, "-m", "screening", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+    )
+
+
+def made_up_site(folder, count=40):
+    """Variations of the example film in class folders. Positives have a shadow painted on one lung."""
+    y, x = np.mgrid[:256, :240]
+    small = np.asarray(Image.fromarray(FILM).resize((240, 256)), float)
+    for number in range(2 * count):
+        rng = np.random.default_rng(number)
+        shadow = np.exp(-((x - rng.uniform(60, 80)) ** 2 + (y - rng.uniform(70, 120)) ** 2) / 900) * (number < count)
+        pixels = small + (215 - small).clip(0) * shadow * rng.uniform(0.7, 0.95) + rng.normal(0, 1.5, small.shape)
+        save(
+            folder / ("positive" if number < count else "negative") / f"{number}.png",
+            pixels.clip(0, 255).astype(np.uint8),
+        )
+    return folder

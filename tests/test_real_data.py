@@ -1,0 +1,87 @@
+"""These need SCREENING_DATA."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from benchmark import data as sets
+from benchmark.cli import app
+from benchmark.studies import fundus
+from benchmark.studies.record import Run
+from benchmark.training.recipes import labelled
+from screening import Screener, score_folder, tasks
+from screening.profiles import store
+
+
+@pytest.mark.parametrize("name", ["kermany", "rsna", "shenzhen", "refuge", "odir", "idrid"])
+def test_nobody_is_in_two_parts(name, data):
+    table = sets.load(data, name)
+    assert table.groupby("person").split.nunique().max() == 1
+    assert set(table.split) == {"train", "validation", "test"}
+
+
+@pytest.mark.parametrize("task", ["pneumonia", "tuberculosis", "diabetic-retinopathy", "glaucoma", "eye-disease"])
+def test_held_out_cases_are_referred_through_the_whole_path(task, data):
+    screener, question = Screener.open(task), tasks.load(task)
+    test = labelled(data, task, question.classes).query("split == 'test'").sample(frac=1, random_state=0)
+    cleared = {
+        side: np.mean([screener.score(image).decision == "no_referral" for image in rows.image[:40]])
+        for side, rows in test.groupby(test.label.isin(question.referable))
+    }
+    assert cleared[True] <= 0.25 < cleared[False]
+
+
+def test_the_originals(data, tmp_path, tb, dr):
+    for screener, kind in ((Screener.open("pneumonia"), "chest"), (dr, "fundus")):
+        for result in score_folder(data / "originals", [screener], tmp_path / "out.csv").results:
+            assert (result.probability is not None) == result.file.startswith(kind), result
+
+
+def test_another_site_raises_the_shift_warning_and_the_same_site_does_not(data, tmp_path, tb):
+    for name, shifted in (("shenzhen", False), ("rsna", True)):
+        (tmp_path / name).mkdir()
+        for image in sets.load(data, name).query("split == 'test'").image.sample(50, random_state=0):
+            shutil.copy(image, tmp_path / name)
+        assert bool(score_folder(tmp_path / name, [tb], tmp_path / "out.csv").shift_warning("tuberculosis")) == shifted
+
+
+def test_label_budgets_never_touch_the_test_fold(data, tmp_path):
+    study = fundus.study_set(Run(data, tmp_path, None), "odir-200x3")
+    assert study.table.assign(fold=study.folds).groupby("person").fold.nunique().max() == 1
+    for budget in fundus.BUDGETS:
+        rows = fundus.labelled_share(study, 2, budget)
+        assert len(rows) == pytest.approx((study.folds != 2).sum() * budget / 100, abs=2)
+        assert 2 not in study.folds[rows]
+
+
+@pytest.mark.parametrize(
+    ("study", "models", "present", "absent"),
+    [("chest", "cnn", "shenzhen", "pneumoniamnist"), ("fundus", "retina", "refuge", "messidor")],
+)
+def test_a_quick_run_reports_what_is_missing_and_installs_its_profiles(study, models, present, absent, data, tmp_path):
+    shutil.copytree(data / present, tmp_path / "data" / present)
+    done = CliRunner().invoke(
+        app,
+        [
+            "run",
+            study,
+            "--data",
+            str(tmp_path / "data"),
+            "--out",
+            str(tmp_path / "out"),
+            "--models",
+            models,
+            "--quick",
+            "--install",
+        ],
+        catch_exceptions=False,
+    )
+    assert done.exit_code == 0
+    results = pd.read_csv(tmp_path / "out/results.csv").query("metric == 'auroc'")
+    assert set(results.dataset) == {present}
+    assert results.value.max() > 0.6
+    assert f"<b>{absent}</b>" in (tmp_path / "out/report.html").read_text()
+    assert next((tmp_path / "out/profiles").iterdir()).stem in store.files()
