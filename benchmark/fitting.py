@@ -98,7 +98,8 @@ def build_profile(
                 if (side := encoder.preparation(shrink).shrink)
                 else []
             ),
-            f"Measured on images whose long side is typically {_typical_side(table)} pixels; under 1,000 means a reduced copy of the set.",
+            f"Measured on images whose long side is typically {_typical_side(table)} pixels; "
+            "under 1,000 means a reduced copy of the set.",
             "Figures count images, and their intervals treat two images of one person as independent.",
         ),
     )
@@ -110,7 +111,7 @@ def credit(source: str) -> str:
 
 
 def scored(profile: Profile, encoder: Encoder, rows: pd.DataFrame, shift: str = "") -> pd.DataFrame:
-    """With `probability` and `likeliest`, and without the images that have no view for this encoder. No gate is used."""
+    """With `probability` and `likeliest`, less the images that this encoder has no view of. No gate is used."""
     found = encoder.part(features(encoder, rows.image, shift, profile.shrink), profile.head.feature)
     seen = np.isfinite(found[:, 0])
     probability, by_class = profile.probabilities(found[seen])

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from screening import home
 from screening.encoding.prepare import View, Views
@@ -60,7 +61,7 @@ class Gate:
         """Raise if the pixels cannot be assessed; otherwise return their look."""
         if min(views.image.size) < MIN_SIDE:
             raise CannotAssess(f"The image is too small (under {MIN_SIDE} pixels a side). Use the original file.")
-        darkest, brightest = np.percentile(views.image.resize((32, 32), 0), (1, 99))
+        darkest, brightest = np.percentile(np.asarray(views.image.resize((32, 32), Image.Resampling.NEAREST)), (1, 99))
         if brightest - darkest < 4:
             raise CannotAssess(f"The image is blank. {_RETAKE}")
         measured = self.measure(views)

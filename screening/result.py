@@ -27,10 +27,11 @@ class Result:
     tags: Tags = field(default_factory=Tags)
 
     def __str__(self) -> str:
+        verdict = f"{WORDS[self.decision].upper()} ({self.task})."
         if self.probability is None:
-            return f"{WORDS[self.decision].upper()} ({self.task}). {self.reason}"
+            return f"{verdict} {self.reason}"
         grade = f", likeliest: {self.grade}" if len(self.class_probabilities) > 2 else ""
-        return f"{WORDS[self.decision].upper()} ({self.task}). Probability {self.probability:.3f}, threshold {self.threshold:.3f}{grade}."
+        return f"{verdict} Probability {self.probability:.3g}, threshold {self.threshold:.3g}{grade}."
 
     def row(self) -> dict[str, Any]:
         return {column: getattr(self, column) for column in COLUMNS}

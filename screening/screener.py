@@ -71,7 +71,7 @@ def _usable_encoder(profile: Profile, device: Device, threads: int) -> Encoder:
     if not profile.above_chance:
         raise ScreeningError(
             f"{profile.model} gives no decision for {profile.task.name}: its evidence is near chance (an AUROC of "
-            f"{AUROC_FLOOR:.2f}, clear of 0.5, is needed). Choose another model, or calibrate a probe on your own images."
+            f"{AUROC_FLOOR:.2f}, clear of 0.5, is needed). Choose another model, or calibrate on your own images."
         )
     encoder = Encoder(specs.load(profile.encoder), device, threads)
     if fingerprint(encoder, profile.task, profile.method, profile.head.feature, profile.shrink) != profile.fingerprint:

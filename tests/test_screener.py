@@ -149,7 +149,10 @@ def test_scoring_opts_out_of_telemetry_first_and_loads_nothing_heavy():
 import os, sys
 os.environ.pop("ORT_DISABLE_TELEMETRY", None)
 seen = []
-sys.addaudithook(lambda event, args: event == "import" and args[0] == "onnxruntime" and seen.append(os.environ.get("ORT_DISABLE_TELEMETRY")))
+def note(event, args):
+    if event == "import" and args[0] == "onnxruntime":
+        seen.append(os.environ.get("ORT_DISABLE_TELEMETRY"))
+sys.addaudithook(note)
 from screening import Screener
 Screener.open("tuberculosis").overlay({str(FILM_FILE)!r})
 print(seen, {{"torch", "gradio", "scipy", "pandas", "benchmark"}} & set(sys.modules))

@@ -46,7 +46,7 @@ def split(table: pd.DataFrame, shares: dict[str, float] = SHARES, seed: int = 0)
     rarity = table.label.map(table.label.value_counts())
     strata = table.label[rarity.groupby(table.person).idxmin()].set_axis(sorted(set(table.person)))
     bounds = np.cumsum(list(shares.values())) / sum(shares.values())
-    rng, part = np.random.default_rng(seed), {}
+    rng, part = np.random.default_rng(seed), dict[str, str]()
     for _, people in strata.groupby(strata):
         places = np.searchsorted(bounds, (rng.permutation(len(people)) + 0.5) / len(people))
         part.update(zip(people.index, np.array(list(shares))[places].tolist(), strict=True))

@@ -202,9 +202,8 @@ PARTS = ("folder", "cold", "app", "foundation", "large", "features")
 def measure(root: Path, count: int, parts: list[str], device: Device) -> None:
     if not set(parts) <= set(PARTS):
         raise ScreeningError(f"Choose parts from: {', '.join(PARTS)}.")
-    print(
-        f"{platform.platform()}, {cores()} cores; the default models ran on {Screener.open('tuberculosis', device=device).encoder.device}.\n"
-    )
+    used = Screener.open("tuberculosis", device=device).encoder.device
+    print(f"{platform.platform()}, {cores()} cores; the default models ran on {used}.\n")
     print("| Work | screening, s | Baseline | Baseline, s | Baseline / screening |\n|---|---|---|---|---|")
     own_store = home.folder("settings").parent
     with tempfile.TemporaryDirectory() as scratch:

@@ -187,7 +187,7 @@ def _record(
 
 def _compare(run: Run, cells: list[Cell]) -> None:
     """Every pair of models, with Holm's correction within each set and method; then each model's average rank."""
-    ranks = []
+    ranks: list[tuple[str, float]] = []
     for dataset, method in dict.fromkeys((cell.dataset, cell.method) for cell in cells):
         rivals = [cell for cell in cells if (cell.dataset, cell.method) == (dataset, method)]
         pairs = list(combinations(rivals, 2))

@@ -71,7 +71,7 @@ class Run:
             table = cells.head(_QUICK_IMAGES // cells.ngroups)
         return table.reset_index(drop=True)
 
-    def add(self, dataset: str, model: str, method: str, metric: str, value: float, **more: object) -> None:
+    def add(self, dataset: str, model: str, method: str, metric: str, value: float, /, **more: object) -> None:
         self.rows.append(
             {"dataset": dataset, "model": model, "method": method, "metric": metric, "value": value} | more
         )
@@ -84,7 +84,7 @@ class Run:
         people: np.ndarray,
         **more: object,
     ) -> np.ndarray:
-        """Add each metric's mean over the runs (seeds or prompt levels), and return the first one's resampled values."""
+        """Add each metric's mean over the runs (seeds or prompt levels), and return the first one's resamples."""
         lows, highs, resampled = statistics.bootstrap(metrics, runs, people)
         for metric, low, high in zip(metrics, lows, highs, strict=True):
             values = [metric(np.ones(len(people)), run) for run in runs]

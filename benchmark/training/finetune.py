@@ -38,7 +38,7 @@ def finetune(recipe: Recipe, root: Path, locator: Network | None, path: Path, ea
     )
     targets = {name: _targets(table, tasks.load(name)) for name in recipe.tasks}
     table = table.assign(crop=[_crop(image, recipe, locator) for image in table.image])
-    chances = _chances(table, recipe, usable=sum(weights for _, weights in targets.values()).numpy() > 0)
+    chances = _chances(table, recipe, usable=np.any([weights for _, weights in targets.values()], 0))
     extras = _extras(table, recipe).to(device)
     refers = {name: torch.tensor(tasks.load(name).refers, device=device) for name in recipe.tasks}
     paintable = table.label.isin(("normal", "none")).to_numpy()

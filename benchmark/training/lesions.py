@@ -29,15 +29,19 @@ def retinopathy(rng: Generator, fundus: np.ndarray) -> tuple[np.ndarray, np.ndar
         angle, reach = rng.uniform(0, 2 * np.pi, count), 0.38 * size * np.sqrt(rng.random(count))
         return size / 2 + reach[:, None] * np.c_[np.cos(angle), np.sin(angle)]
 
-    count = rng.integers(2, 10)
+    count = int(rng.integers(2, 10))
     red = _spots(rng, size, places(count), 1.1 + rng.exponential(1.5, count).clip(0, 5), rng.uniform(0.7, 1.3))
-    changed = fundus * (1 - red[..., None] * rng.uniform(0.22, 0.52) * np.float32((rng.uniform(0.25, 0.6), 1, 0.8)))
+    changed = fundus * (
+        1 - red[..., None] * rng.uniform(0.22, 0.52) * np.array((rng.uniform(0.25, 0.6), 1, 0.8), np.float32)
+    )
     bright = np.zeros_like(red)
     if rng.random() < 0.5:
-        count = rng.integers(3, 18)
+        count = int(rng.integers(3, 18))
         cluster = places(1) + rng.normal(0, size * rng.uniform(0.012, 0.05), (count, 2))
         bright = _spots(rng, size, cluster, 0.8 + rng.exponential(0.8, count), rng.uniform(0.5, 1))
-        changed *= 1 + bright[..., None] * rng.uniform(0.3, 0.75) * np.float32((0.45, 1, rng.uniform(0.1, 0.7)))
+        changed *= 1 + bright[..., None] * rng.uniform(0.3, 0.75) * np.array(
+            (0.45, 1, rng.uniform(0.1, 0.7)), np.float32
+        )
     return changed.clip(0, 255).astype(np.uint8), np.maximum(red, bright) > 0.2
 
 

@@ -12,7 +12,8 @@ from benchmark.training.augment import smooth_noise
 SIDE = 320
 _PHOTOGRAPHS = (
     "astronaut.png brick.png camera.png cell.png chelsea.png coffee.png coins.png color.png grass.png gravel.png "
-    "hubble_deep_field.jpg ihc.png moon.png motorcycle_left.png page.png phantom.png rocket.jpg text.png clock_motion.png"
+    "hubble_deep_field.jpg ihc.png moon.png motorcycle_left.png page.png phantom.png rocket.jpg text.png "
+    "clock_motion.png"
 )
 
 
@@ -59,7 +60,9 @@ def _photographs() -> list[np.ndarray]:
 
 
 def photograph(rng: Generator) -> np.ndarray:
-    return np.rot90(_crop(rng, _photographs()[rng.integers(len(_photographs()))], (0.3, 1), (0.3, 1)), rng.integers(4))
+    return np.rot90(
+        _crop(rng, _photographs()[rng.integers(len(_photographs()))], (0.3, 1), (0.3, 1)), int(rng.integers(4))
+    )
 
 
 def noise(rng: Generator) -> np.ndarray:
@@ -131,14 +134,14 @@ def wrong_film(rng: Generator, film: np.ndarray) -> np.ndarray:
     """A radiograph that is not a whole, upright, positive front view."""
     third = len(film) // 3
     makers = (
-        lambda: np.rot90(film, rng.integers(1, 4)),
+        lambda: np.rot90(film, int(rng.integers(1, 4))),
         lambda: 255 - film,
         lambda: _crop(rng, film, (0.2, 0.42), (0.2, 0.5)),
         lambda: warped(rng, _crop(rng, film[:, : int(1.55 * third)], (0.85, 1), (0.8, 1)), 0.03),  # like a lateral
         lambda: _crop(rng, film[2 * third :], (0.6, 1), (0.8, 1)),  # abdomen
         lambda: _crop(rng, film[:third], (0.4, 1), (0.7, 1)),  # neck and shoulder
         lambda: _crop(rng, film[:, third : 2 * third], (0.7, 1), (0.6, 1)),  # spine
-        lambda: warped(rng, np.rot90(film, rng.integers(1, 4)).copy(), 0.15),
+        lambda: warped(rng, np.rot90(film, int(rng.integers(1, 4))).copy(), 0.15),
     )
     return _rgb(np.ascontiguousarray(makers[rng.integers(len(makers))]()))
 
@@ -156,5 +159,6 @@ def wrong_fundus(rng: Generator, fundus: np.ndarray) -> np.ndarray:
 
 def other(rng: Generator, film: np.ndarray) -> np.ndarray:
     """Neither kind of image."""
-    maker = rng.choice([photograph, photograph, photograph, noise, screenshot, layers, limb, limb, section, section])
-    return np.ascontiguousarray(maker(rng, film) if maker in (limb, section) else maker(rng))
+    plain, textured = (photograph, photograph, photograph, noise, screenshot, layers), (limb, limb, section, section)
+    drawn = rng.integers(len(plain) + len(textured))
+    return np.ascontiguousarray(plain[drawn](rng) if drawn < len(plain) else textured[drawn - len(plain)](rng, film))

@@ -17,6 +17,10 @@ from screening.encoding.runtime import Device
 from screening.errors import ScreeningError
 from screening.reading.picture import MAX_BYTES
 
+_FAREWELL = """() => {
+  document.body.innerHTML = "<p style='margin: 3em; color: gray'>Screening has stopped. You can close this tab.</p>";
+}"""
+
 
 def serve(port: int | None, browser: bool, device: Device) -> None:
     running = home.folder("running") / str(port or "default")
@@ -85,7 +89,7 @@ def _run(port: int | None, browser: bool, device: Device, running: Path) -> None
                 module.build(tab, screeners)
         leave.click(lambda: finished.set(), queue=False).then(
             None,
-            js="() => { document.body.innerHTML = '<p style=\"margin: 3em; color: gray\">Screening has stopped. You can close this tab.</p>' }",
+            js=_FAREWELL,
         )
     try:
         _, address, _ = page.launch(

@@ -106,7 +106,7 @@ def _from_table(folder: Path, names: list[str], task: Task, path: Path, columns:
         )
     person = table.column(tables.PERSON, columns.person, role="person") or table.column("id", role="person")
     known = vocabulary(task, {_word(row[column]) for row in table.rows.values()}, column)
-    labels, given = Labels(), defaultdict(set)
+    labels, given = Labels(), defaultdict[str, set[Label | None]](set)
     for line, row in table.rows.items():
         cell, word = row[table.file_column], _word(row[column])
         if len(found := files.matching(cell)) != 1:

@@ -36,7 +36,8 @@ def changes(proposal: Proposal) -> str:
     gained, lost = both[both.referred & ~both.was_referred], both[~both.referred & both.was_referred]
     return (
         f"{len(gained) + len(lost)} of {len(both)} people change outcome: {len(gained)} are newly referred "
-        f"({gained.positive.sum()} of them positive) and {len(lost)} are no longer referred ({lost.positive.sum()} of them positive)."
+        f"({gained.positive.sum()} of them positive) and {len(lost)} are no longer referred "
+        f"({lost.positive.sum()} of them positive)."
     )
 
 

@@ -85,7 +85,7 @@ def calibrate(
     device: Device = "auto",
     progress: Progress = lambda done, total: None,
 ) -> Proposal:
-    """Fit a profile to a folder, labelled by a table or by its sub-folders. `model` or `profile` is the starting point."""
+    """Fit a profile to a folder, labelled by a table or its sub-folders, starting from `model` or `profile`."""
     base = store.resolve(task, model, profile) if profile else store.find(task, model)
     question = base.task if base else store.task(task)
     point = operating_point(question, sensitivity, specificity, best_f1, point_estimate)

@@ -81,9 +81,7 @@ def calibrate(
         )
     new = proposal.profile
     for why, what in proposal.left_out.items():
-        print(
-            f"Left out. {why} ({len(what)}): {'; '.join(what[:10])}{'; the rest are in the report' if what[10:] else ''}"
-        )
+        print(f"Left out. {why} ({len(what)}): {'; '.join(what[:10])}{'; see the report' if what[10:] else ''}")
     print(f"{proposal.scoring}\nThreshold {new.threshold:.4g}: {new.operating_point}.\n")
     print_table(
         ("Held-out people", "Positive", "Negative", "AUROC", "Sensitivity", "Specificity"),

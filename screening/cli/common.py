@@ -25,9 +25,9 @@ OverlayOption = Annotated[
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an existing file without asking.")]
 
 
-def new_app(summary: str, **options: bool) -> typer.Typer:
+def new_app(summary: str, no_args_is_help: bool = False) -> typer.Typer:
     return typer.Typer(
-        help=summary, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown", **options
+        help=summary, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown", no_args_is_help=no_args_is_help
     )
 
 

@@ -54,9 +54,8 @@ def verify(
     weights.foundation()
     from screening.foundation import published
 
-    print(
-        f"{name} matches its published output, to within {published.verify(Encoder(specs.load(name), device), image):.4f}."
-    )
+    gap = published.verify(Encoder(specs.load(name), device), image)
+    print(f"{name} matches its published output, to within {gap:.4f}.")
 
 
 @app.command()

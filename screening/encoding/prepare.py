@@ -24,7 +24,7 @@ class Preparation(Record):
     interpolation: Literal["bilinear", "bicubic"] = "bicubic"
     short_side: int | None = None  # for `centre`: resize to this before cropping; `size` by default
     bgr: bool = False
-    shrink: int | None = Field(None, gt=0)  # first reduce the centre square to this, as PneumoniaMNIST did
+    shrink: int | None = Field(default=None, gt=0)  # first reduce the centre square to this, as PneumoniaMNIST did
 
     def normalised(self, pixels: np.ndarray) -> np.ndarray:
         pixels = pixels[::-1] if self.bgr else pixels

@@ -1,5 +1,6 @@
 """Check a download against the outputs that its authors, or re-runs of their notebook, published."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,14 +17,15 @@ from screening.reading import read
 class Published:
     image: str  # where to get it
     template: str
-    expected: dict[str, float | None]  # by label; None where nothing was published
+    expected: Mapping[str, float | None]  # by label; None where nothing was published
     probabilities: bool  # otherwise logits
     tolerance: float
 
 
 PUBLISHED = {
     "biomedclip": Published(
-        "example_data/biomed_image_classification_example_data/adenocarcinoma_histopathology.jpg in the model's hub repository",
+        "example_data/biomed_image_classification_example_data/adenocarcinoma_histopathology.jpg "
+        "in the model's hub repository",
         "this is a photo of {}",
         {"adenocarcinoma histopathology": 0.732262, "hematoxylin and eosin histopathology": 0.266150}
         | dict.fromkeys(("squamous cell carcinoma histopathology", "immunohistochemistry histopathology"))
@@ -59,6 +61,6 @@ def verify(encoder: Encoder, image: Path | None) -> float:
     )
     if not gap <= published.tolerance:
         raise ScreeningError(
-            f"{encoder.spec.title} differs from its published output by {gap:.3f}. Check the image and download it again."
+            f"{encoder.spec.title} differs from its published output by {gap:.3f}. Check the image and the download."
         )
     return float(gap)

@@ -80,8 +80,8 @@ class Population(Record):
 
 class OperatingPoint(Record):
     rule: Literal["sensitivity", "specificity", "f1", "manual"]
-    target: float | None = Field(None, gt=0, lt=1)
-    confidence: float | None = Field(None, gt=0, lt=1)  # that the target is met; None: no promise
+    target: float | None = Field(default=None, gt=0, lt=1)
+    confidence: float | None = Field(default=None, gt=0, lt=1)  # that the target is met; None: no promise
 
     def __str__(self) -> str:
         if self.target is None:
@@ -96,7 +96,7 @@ class Profile(Record):
     task: Task
     encoder: Name
     method: Method
-    shrink: int | None = Field(None, gt=0, le=2048)
+    shrink: int | None = Field(default=None, gt=0, le=2048)
     fingerprint: str
     reference: dict[str, float]  # each class's logit for the test pattern
     threshold: float = Field(gt=0, lt=1)

@@ -36,7 +36,7 @@ class Head(Record):
 class Calibration(Record):
     """`class_temperature` scales the logits, which can reorder people; the rest keeps their order."""
 
-    class_temperature: float = Field(1, gt=0)
+    class_temperature: float = Field(default=1, gt=0)
     temperature: float = Field(gt=0)
     bias: float
     prevalence: float = Field(gt=0, lt=1)

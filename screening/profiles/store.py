@@ -96,7 +96,10 @@ def how_to_get(task: tasks.Task, model: str | None) -> str:
         f"{model} has no profile for {task.name}, so it gives no decision. Make one with: {calibrate} --model {model}"
     )
     if specs.load(encoder := model.removesuffix("-probe").removesuffix("-zero-shot")).loader != "onnx":
-        message += f" or, from public data: screening-benchmark run {task.kind} --data DIR --out DIR --models {encoder} --install"
+        message += (
+            f" or, from public data: screening-benchmark run {task.kind} "
+            f"--data DIR --out DIR --models {encoder} --install"
+        )
     return message
 
 

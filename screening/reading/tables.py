@@ -25,7 +25,7 @@ def plain(text: str) -> str:
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    parts = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").split("/")
+    parts = unicodedata.normalize("NFKC", name).casefold().replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", "."))
 
 
@@ -76,7 +76,7 @@ class Table:
 
 def read_table(path: Path, files: Files, file_column: str | None = None) -> Table:
     """The file column is the one, on any sheet and with any separator, that names the most files."""
-    hits, grid, place = 0, [], 0
+    hits, grid, place = 0.0, list[list[str]](), 0
     for candidate in _grids(path):
         counts = Counter(
             index
@@ -91,7 +91,7 @@ def read_table(path: Path, files: Files, file_column: str | None = None) -> Tabl
                 hits, grid, place = count + 0.5 * (index in titled), candidate, index
     if not hits:
         raise ScreeningError(
-            f"No row of {path.name} names a file in the folder. It needs a column of file names beside its other columns."
+            f"No row of {path.name} names a file in the folder. It needs file names and one other column."
         )
     lines = {number: row for number, row in enumerate(grid, 1) if any(row)}
     first = next(
@@ -129,6 +129,7 @@ def read_table(path: Path, files: Files, file_column: str | None = None) -> Tabl
 
 
 def _grids(path: Path) -> Collection[list[list[str]]]:
+    grids: list
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ScreeningError(f"{path.name} is over the limit of {MAX_BYTES // 10**6} MB for a table.")

@@ -16,7 +16,7 @@ class Task(Record):
     kind: Kind
     classes: tuple[str, ...]
     referable: tuple[str, ...]
-    sensitivity: float = Field(0.9, gt=0, lt=1)
+    sensitivity: float = Field(default=0.9, gt=0, lt=1)
     next_step: str = "Refer to a clinician."
     synonyms: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # class -> other labels that mean it
     prompts: dict[str, dict[str, tuple[str, ...]]] = Field(default_factory=dict)  # level -> class -> prompts
