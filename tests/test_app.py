@@ -21,7 +21,7 @@ from screening.profiles import store
 PROGRAM = (
     [os.environ["SCREENING_PROGRAM"]] if "SCREENING_PROGRAM" in os.environ else [sys.executable, "-m", "screening"]
 )
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @contextmanager
@@ -64,7 +64,7 @@ def page(browser, app):
         [],
         f"http://127.0.0.1:{app[1]}/",
     )
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(30_000)
     page.on("request", lambda request: requests.append(request.url))
     page.goto(address)
     yield page
@@ -103,6 +103,8 @@ def test_a_compressed_dicom_gives_a_decision_an_overlay_and_one_printed_page(pag
     page.evaluate("window.print = () => {}")
     press(page, "Print")
     expect(page.locator("#printed")).to_contain_text(tb.profile.label)
+    page.emulate_media(media="print")
+    expect(page.locator("#masthead")).to_be_hidden()
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
 
 
@@ -157,7 +159,7 @@ def recalibrate(page, folder, table=None):
         page.locator("#labels input[type=file]").set_input_files(table)
         expect(page.locator("#labels .file-preview")).to_be_visible()
     press(page, "Calibrate")
-    expect(page.locator("#report")).to_contain_text("with 95% confidence", timeout=180_000)
+    expect(page.locator("#report")).to_contain_text("with 95% confidence", timeout=120_000)
 
 
 def test_recalibrate_activate_and_roll_back(page, app, tmp_path, monkeypatch):

@@ -99,7 +99,7 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
             images,
             given[task],
             labels=labels,
-            columns=Columns(*(given[box].strip() or None for box in columns)),
+            columns=Columns(*(given[box] or None for box in columns)),
             model=given[model] or None,
             sensitivity=aim if given[rule] == "sensitivity" else None,
             specificity=aim if given[rule] == "specificity" else None,

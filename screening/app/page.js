@@ -8,6 +8,7 @@ const send = control => {
 element.addEventListener("click", event => {
   const control = event.target.closest("button[data-send]") ?? event.target.closest("td")?.parentNode.querySelector("[data-send]");
   if (control) send(control);
+  if (control?.dataset.send === "select") element.scrollIntoView({ behavior: "smooth" });
   if (event.target.closest("[data-print]")) {
     const copy = element.querySelector(".slip").cloneNode(true);
     copy.id = "printed";

@@ -18,10 +18,10 @@ def build(tab: gr.Tab, _: widgets.Screeners) -> None:
             task = gr.Dropdown(widgets.task_choices(), value="tuberculosis", label="Task", filterable=False)
             chosen = gr.Radio(label="Profile")
             with gr.Row():
-                use = gr.Button("Activate", variant="primary", min_width=90)
-                undo = gr.Button("Roll back", min_width=90)
-                export = gr.DownloadButton("Export", min_width=90)
-                take = gr.UploadButton("Import", min_width=90)
+                use = gr.Button("Activate", variant="primary", min_width=140)
+                undo = gr.Button("Roll back", min_width=140)
+                export = gr.DownloadButton("Export", min_width=140)
+                take = gr.UploadButton("Import", min_width=140)
             fetch = gr.Button("Download this model", visible=False)
         with gr.Column(scale=2):
             status = widgets.panel(elem_id="profiles-status")

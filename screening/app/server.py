@@ -17,6 +17,7 @@ from screening.encoding.runtime import Device
 from screening.errors import ScreeningError
 from screening.reading.picture import MAX_BYTES
 
+_HERE = Path(__file__).parent
 _FAREWELL = """() => {
   document.body.innerHTML = "<p style='margin: 3em; color: gray'>Screening has stopped. You can close this tab.</p>";
 }"""
@@ -105,8 +106,9 @@ def _run(port: int | None, browser: bool, device: Device, running: Path) -> None
             quiet=True,
             prevent_thread_lock=True,
             theme=gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-            css=pages.STYLE + (Path(__file__).parent / "app.css").read_text(),
-            favicon_path=Path(__file__).parent / "icon.png",
+            css=pages.STYLE + (_HERE / "app.css").read_text(),
+            head=f"<style>{(_HERE / 'print.css').read_text()}</style>",
+            favicon_path=_HERE / "icon.png",
             app_kwargs={"middleware": [Middleware(guard.OnlyThisPage)]},
         )
     except OSError as error:

@@ -27,7 +27,11 @@ OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an e
 
 def new_app(summary: str, no_args_is_help: bool = False) -> typer.Typer:
     return typer.Typer(
-        help=summary, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown", no_args_is_help=no_args_is_help
+        help=summary,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        no_args_is_help=no_args_is_help,
     )
 
 

@@ -40,7 +40,8 @@ def read(path: Path, side: int = WORKING_SIDE) -> Picture:
                 raise CannotAssess(f"The file is over the limit of {MAX_BYTES // 10**6} MB. Export a single image.")
             picture = read_dicom(path, side)
         else:
-            picture = read_raster(path, start, side)
+            with path.open("rb") as file:
+                picture = read_raster(file, start, side)
     except NotAnImage as error:
         # A file named like a picture is somebody's examination, so it must not be passed over as clutter.
         if path.suffix.lower() in _PICTURE_SUFFIXES and start[128:] != b"DICM" and not path.name.startswith("._"):

@@ -1,7 +1,7 @@
 """PNG, JPEG, TIFF, BMP and WebP, through Pillow."""
 
 import warnings
-from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -13,12 +13,13 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"GIF8", b"\0\0\0\x0cjP")
 _TIFF_PHOTOMETRIC = 262
 
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is lower
+warnings.filterwarnings("ignore", module="PIL")  # about metadata, or a size past our own limit
 
 
-def read_raster(path: Path, start: bytes, side: int) -> Picture:
+def read_raster(file: BinaryIO, start: bytes, side: int) -> Picture:
+    """From an open file: given a path, Pillow maps it into memory and garbles a turned TIFF."""
     try:
-        opened = Image.open(path, formats=_FORMATS)
+        opened = Image.open(file, formats=_FORMATS)
     except Image.DecompressionBombError as error:
         raise too_large() from error
     except UnidentifiedImageError as error:
