@@ -24,3 +24,7 @@ def damaged(error: Exception) -> CannotAssess:
 
 class NotAnImage(CannotAssess):
     """The file is something else altogether, such as a program or a report."""
+
+
+class KnownOther(NotAnImage):
+    """Its content says what it is, whatever it is named."""

@@ -1,12 +1,17 @@
 """Draw a heat map where it belongs on the picture."""
 
+import io
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
+from screening import home
 from screening.encoding.prepare import Box
 from screening.errors import ScreeningError
+from screening.reading.raster import OVERLAY_MARK
 
 SIDE = 640
 
@@ -47,3 +52,15 @@ def _palette() -> np.ndarray:
     """Clear, blue, cyan, white-hot yellow: it rises in lightness, and shows on a grey film and an orange retina."""
     stops = np.array([(30, 0, 200, 0), (30, 40, 255, 40), (0, 150, 255, 115), (0, 240, 200, 140), (255, 255, 60, 170)])
     return np.stack([np.interp(range(256), (0, 60, 130, 195, 255), band) for band in stops.T], 1).astype(np.uint8)
+
+
+def file_for(folder: Path, name: str, task: str) -> Path:
+    return folder / f"{name}.{task}.png"
+
+
+def save(drawn: Image.Image, path: Path) -> None:
+    """Marked, so that a later batch does not screen it as a patient."""
+    notes, file = PngInfo(), io.BytesIO()
+    notes.add_text("Comment", OVERLAY_MARK)
+    drawn.save(file, "PNG", compress_level=1, pnginfo=notes)
+    home.write(path, file.getvalue())

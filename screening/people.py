@@ -12,14 +12,17 @@ from screening.reading import Tags, tables
 from screening.records import Kind
 from screening.result import Decision, Result
 
-SIDES = {"left": r"left|l|os|le", "right": r"right|r|od|re"}
-_SIDE_WORD = r"(?<![^\W\d_])(?:left|right)(?:eye)?(?![^\W\d_])|(?<![^\W_])(?:l|r|os|od|le|re)(?![^\W_])"
+SIDES = {"left": ("left", "l", "os", "le"), "right": ("right", "r", "od", "re")}
+_WORD = r"(?<![^\W\d_])(left|right)(?:eye)?(?![^\W\d_])"
+_ABBREVIATION = r"(?<![^\W\d_])(l|r|os|od|le|re)(?=[\W\d_]*$)"  # only as the last word: Le and R are also names
 
 
-def side_in(text: str) -> str:
-    """`left` or `right` if the text names exactly one of them."""
-    words = {word.removesuffix("eye") for word in re.findall(_SIDE_WORD, text.casefold())}
-    found = [side for side, names in SIDES.items() if any(re.fullmatch(names, word) for word in words)]
+def side_in(file: str) -> str:
+    """`left` or `right`, if the file's name or else the whole name of a folder above it says so."""
+    *folders, name = file.casefold().split("/")
+    stem = Path(name).stem
+    words = re.findall(_WORD, stem) or re.findall(_ABBREVIATION, stem) or [f.removesuffix(" eye") for f in folders]
+    found = [side for side, names in SIDES.items() if set(words) & set(names)]
     return found[0] if len(found) == 1 else ""
 
 
@@ -29,7 +32,10 @@ def side_of(file: str, tags: Tags) -> str:
 
 def without_side(file: str) -> str:
     """What `13_left.jpg` and `13_right.jpg` have in common; any other name is left as it is."""
-    return re.sub(_SIDE_WORD, "", str(Path(file).with_suffix("")).casefold()) if side_in(file) else file
+    path = Path(file.casefold())
+    if not (side := re.search(_WORD, path.stem) or re.search(_ABBREVIATION, path.stem)):
+        return file
+    return f"{path.parent}/{path.stem[: side.start()] or path.stem[side.end() :]}"
 
 
 class Image(NamedTuple):
@@ -89,12 +95,18 @@ class Grouping:
         side = table.column(tables.SIDE, role="side")
         if not person:
             raise ScreeningError(f"{path.name} needs a column called `person`. It has: {', '.join(table.header)}.")
+        spellings: dict[str, str] = {}
         for line, row in table.rows.items():
-            if not (row[table.file_column] and row[person]):
+            if not row[table.file_column]:
                 continue
+            if not row[person]:
+                raise ScreeningError(f"Line {line} of {path.name} has a file but no person. Fill in every row.")
             found = files.matching(row[table.file_column])
             name = found[0] if found else row[table.file_column]
-            entry = (row[person], side_in(row[side]) if side else "")
+            entry = (
+                spellings.setdefault(tables.plain(row[person]), row[person]),
+                side_in(row[side].split(" ")[0]) if side else "",
+            )
             if len(found) > 1 or self._listed.setdefault(name, entry) != entry:
                 raise ScreeningError(
                     f"Line {line} of {path.name}: '{row[table.file_column]}' matches several files or people."
@@ -102,16 +114,26 @@ class Grouping:
             if not found:
                 self.absent.append(name)
 
-    def people(self, results: Iterable[Result], kind: Kind) -> list[Person]:
-        """For the results of one task. A file that belongs to nobody stands alone, under its own name."""
+    def people(self, results: Sequence[Result], kind: Kind) -> list[Person]:
+        """For the results of one task. An image that belongs to nobody stands alone, under its own name."""
+        patients: dict[Path, set[str]] = defaultdict(set)
+        for result in results if self._how == "dicom" else ():
+            patients[Path(result.file).parent] |= {result.tags.patient_id} - {""}
         groups: dict[tuple[str, bool], list[Image]] = defaultdict(list)
         for result in results:
             person, side = self._listed.get(result.file, ("", ""))
-            if result.decision == "skipped" and not person:
-                continue
             if self._how == "dicom":
-                person = result.tags.patient_id
+                person, neighbours = result.tags.patient_id, patients[Path(result.file).parent]
+                if not person and result.decision != "skipped" and len(neighbours) == 1:
+                    person = min(neighbours)  # a file too damaged to say whose it is
             elif self._how == "folder" and "/" in result.file:
                 person = result.file.split("/")[0]
-            groups[person or result.file, bool(person)].append(Image(result, side or side_of(result.file, result.tags)))
-        return [combine(person, images, kind) for (person, _), images in groups.items()]
+            if person or result.decision != "skipped":
+                groups[person or result.file, bool(person)].append(
+                    Image(result, side or side_of(result.file, result.tags))
+                )
+        return [combine(person, self._without_clutter(images), kind) for (person, _), images in groups.items()]
+
+    def _without_clutter(self, images: list[Image]) -> list[Image]:
+        """What is not an image counts only if a table lists it, or if the person has nothing else."""
+        return [image for image in images if image.result.decision != "skipped" or self._listed] or images

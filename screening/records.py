@@ -1,5 +1,6 @@
 """The base of everything that is read from a data file."""
 
+import json
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -27,8 +28,9 @@ class Record(BaseModel):
             raise ScreeningError(f"{origin} is damaged or incomplete ({place}: {first['msg']}).") from error
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_fields(path: Path) -> dict[str, Any]:
+    """A TOML or JSON file."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise ScreeningError(f"{path} is not valid TOML: {error}.") from error
+        return dict((tomllib if path.suffix == ".toml" else json).loads(path.read_text(encoding="utf-8-sig")))
+    except (ValueError, TypeError) as error:
+        raise ScreeningError(f"{path} is damaged: {error}.") from error

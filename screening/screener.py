@@ -1,6 +1,5 @@
 """The one path from a file to a decision."""
 
-import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from PIL import Image
 
-from screening import home, overlay
+from screening import overlay
 from screening.encoding import specs, weights
 from screening.encoding.encoder import Encoder, digest
 from screening.encoding.prepare import View, Views
@@ -66,6 +65,12 @@ class Case:
         return self._memo[key]
 
 
+def belongs(profile: Profile, encoder: Encoder) -> bool:
+    return profile.fingerprint == fingerprint(
+        encoder, profile.task, profile.method, profile.head.feature, profile.shrink
+    )
+
+
 def _usable_encoder(profile: Profile, device: Device, threads: int) -> Encoder:
     """The profile's encoder, once the two are shown to belong together and to work on this computer."""
     if not profile.above_chance:
@@ -74,7 +79,7 @@ def _usable_encoder(profile: Profile, device: Device, threads: int) -> Encoder:
             f"{AUROC_FLOOR:.2f}, clear of 0.5, is needed). Choose another model, or calibrate on your own images."
         )
     encoder = Encoder(specs.load(profile.encoder), device, threads)
-    if fingerprint(encoder, profile.task, profile.method, profile.head.feature, profile.shrink) != profile.fingerprint:
+    if not belongs(profile, encoder):
         raise ScreeningError(
             f"The profile '{profile.name}' was fitted with other weights or preprocessing than '{profile.encoder}' "
             "has here. Install the matching model, or calibrate again."
@@ -164,15 +169,12 @@ class Screener:
 
     def save_overlay(self, case: Case, folder: Path, name: str) -> str:
         """Write the overlay as PNG, or return why there is none."""
-        path = folder / f"{name}.{self.profile.task.name}.png"
+        path = overlay.file_for(folder, name, self.profile.task.name)
         try:
-            drawn = self.overlay(case)
-        except ScreeningError as error:
-            path.unlink(missing_ok=True)  # an earlier run's would pass for this one's
+            path.unlink(missing_ok=True)  # or an earlier run's could pass for this one's
+            overlay.save(self.overlay(case), path)
+        except (ScreeningError, OSError) as error:
             return str(error)
-        file = io.BytesIO()
-        drawn.save(file, "PNG", compress_level=1)
-        home.write(path, file.getvalue())
         return ""
 
     def _encode(self, case: Case) -> tuple[np.ndarray, View, np.ndarray]:

@@ -214,3 +214,20 @@ def test_stored_data_is_for_its_owner_alone(folder, tb, tmp_path, own_store):
     assert not any(
         stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [own_store, *own_store.rglob("*"), tmp_path / "out.csv"]
     )
+
+
+def test_a_finding_does_not_pass_to_tomorrows_file_of_the_same_name(folder):
+    findings.record(folder, "tuberculosis", "p0/0.png", "normal")
+    assert list(findings.current(folder, "tuberculosis")) == ["p0/0.png"]
+    save(folder / "p0/0.png")
+    assert findings.table(folder, "tuberculosis") is None
+
+
+def test_overlays_resume_and_are_never_screened(folder, tb, tmp_path):
+    save(folder / ("x" * 245 + ".png"))
+    score_folder(folder, [tb], tmp_path / "out.csv", overlays=str(folder / "heat"), people="folder")
+    (folder / "heat/p0/0.png.tuberculosis.png").unlink()
+    batch = score_folder(folder, [tb], tmp_path / "out.csv", overlays=folder / "heat")
+    assert (batch.reused, len(batch.no_overlay), (tmp_path / "out.people.csv").exists()) == (5, 1, False)
+    later = score_folder(folder, [tb], tmp_path / "out.csv").results
+    assert [result.decision for result in later if result.file.startswith("heat/")] == ["skipped"] * 6

@@ -11,6 +11,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from screening import Screener, ScreeningError, calibrate, home, pages
 from screening.calibration import fit, metrics, review, site, thresholds
+from screening.calibration.heads import Scoring
 from screening.calibration.sample import Sample
 from screening.profiles.profile import OperatingPoint
 from screening.screener import activate
@@ -97,10 +98,8 @@ def proposal_from(tb, old_signal, other_signal, count=200, seed=0):
     sample = Sample(
         images.assign(old=tb.profile.probabilities(features)[0]), features, rng.normal(size=(2 * count, 40)), {}
     )
-    profile = tb.profile
-    return site.propose(
-        sample, tb.encoder, profile.task, "cnn", profile.head, profile, profile, PROMISE, profile.population
-    )
+    start = Scoring(tb.encoder, tb.profile.task, "cnn", tb.profile.head)
+    return site.propose(sample, start, tb.profile, PROMISE, tb.profile.population)
 
 
 def test_a_probe_is_kept_only_if_it_wins(tb):

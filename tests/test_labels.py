@@ -98,3 +98,35 @@ def test_class_folders(tmp_path):
         "Conflicting labels": ["negative/severe/e"],
         "Files outside any class folder": ["unsure/d"],
     }
+
+
+def test_another_columns_results_are_not_taken_for_the_label(folder):
+    with pytest.raises(ScreeningError, match="HIV status, GeneXpert"):
+        labels(folder, "file,HIV status,GeneXpert\na,negative,positive\n")
+    assert labels(folder, "file,HIV status,TB result\na,-,+\n17,+,-\n").by_file == {"a.png": SICK, "17.dcm": WELL}
+    assert labels(folder, "file,decision,probability,grade,Xpert\na,no_referral,0.1,normal,yes\n").by_file == {
+        "a.png": SICK
+    }
+
+
+def test_serial_numbers_are_not_taken_for_file_names(folder):
+    for number in (1, 2, 3):
+        (folder / f"{number}.png").touch()
+    assert labels(folder, "No,Image,Result\n1,3,yes\n2,1,no\n3,9,no\n").by_file == {"3.png": SICK, "1.png": WELL}
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("cp1251", "Иванова Мария"), ("cp932", "山田 花子"), ("gbk", "王小明")])
+def test_excel_from_other_countries(folder, encoding, name):
+    (folder.parent / "t.csv").write_text(f"file;result;note\na;yes;{name}\n17;no;{name}\n", encoding=encoding)
+    assert read_labels(folder, tasks.load("tuberculosis"), folder.parent / "t.csv").by_file == {
+        "a.png": SICK,
+        "17.dcm": WELL,
+    }
+
+
+def test_two_eyes_in_two_class_folders_are_one_person(tmp_path):
+    for name in ("negative/13_left.jpg", "positive/13_right.jpg"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch()
+    first, second = read_labels(tmp_path, tasks.load("glaucoma")).people.values()
+    assert first == second

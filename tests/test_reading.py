@@ -221,3 +221,25 @@ def test_a_crashing_decoder_costs_one_image():
 @pytest.mark.parametrize(("stated", "years"), [("045Y", 45), ("006M", 0.5), ("000D", 0), ("000Y", None), ("", None)])
 def test_age(stated, years, tmp_path):
     assert read(dicom(tmp_path / "a", PatientAge=stated)).tags.age == years
+
+
+def test_a_cut_jpeg_with_its_end_marker_restored_is_refused(tmp_path):
+    content = save(tmp_path / "a.jpg", EYE).read_bytes()
+    (tmp_path / "a.jpg").write_bytes(content[: len(content) * 4 // 5] + b"\xff\xd9")
+    with pytest.raises(CannotAssess, match="truncated"):
+        read(tmp_path / "a.jpg")
+
+
+def test_a_destroyed_dicom_file_is_not_taken_for_clutter(tmp_path, tb):
+    for content in (bytes(5000), *(dicom(tmp_path / "a").read_bytes()[:length] for length in range(100, 400, 7))):
+        (tmp_path / "IM0001").write_bytes(content)
+        assert tb.score(tmp_path / "IM0001").decision == "cannot_assess"
+
+
+def test_a_deep_copy_of_a_faint_picture_is_not_stretched(tmp_path):
+    faint = FILM // 3 + 70
+    for path in (
+        save(tmp_path / "a.png", faint.astype(np.uint16) * 257),
+        dicom(tmp_path / "a", faint.astype(np.uint16) * 16, bits=12),
+    ):
+        assert np.array_equal(read(path).image, faint)

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from datetime import datetime
 
 import gradio as gr
 
@@ -9,7 +10,6 @@ from screening import home
 from screening.app import widgets
 from screening.app.worklist import Worklist
 from screening.batch.run import people_file, score_folder
-from screening.encoding.encoder import digest
 from screening.errors import ScreeningError
 from screening.result import tally
 from screening.screener import Case
@@ -71,18 +71,13 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         source, model = widgets.chosen_folder(path), model if len(names) == 1 else ""
         if how == "table" and not table:
             raise ScreeningError("Add the table that says whose each file is.")
-        out = (
-            home.folder("results")
-            / digest(str(source.resolve()), model)[:12]
-            / f"{source.name[:80]}-{'-'.join(names)}.csv"
-        )
+        out = home.folder("results") / f"{datetime.now():%Y-%m-%d-%H%M%S}-{source.name[:60]}-{'-'.join(names)}.csv"
         chosen = [screeners.get(name, model, batch=True) for name in names]
         batch = score_folder(
             source,
             chosen,
             out,
             people=table if how == "table" else how or None,
-            overwrite=True,
             progress=widgets.reporting(bar, stop),
         )
         session.worklist = Worklist(batch, names, model)
@@ -100,17 +95,20 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     def act(session: Session, event: gr.EventData) -> dict:
         if not (worklist := session.worklist):
             raise ScreeningError("This list is no longer open. Score the folder again; finished work is kept.")
-        worklist.act(event.action, event.value)
         if event.action != "select":
+            worklist.act(event.action, event.value)
             return {listing: worklist.html()}
         row = worklist.rows[int(event.value)]
         result, screener = row["result"], screeners.get(row["Task"], worklist.model)
         if screener.profile.label != result.profile:
             raise ScreeningError("The active profile has changed since this list was made. Score the folder again.")
+        worklist.act(event.action, event.value)
         choices = [*((name.capitalize(), name) for name in screener.profile.task.classes), ("Not read", "")]
         return {
             listing: worklist.html(),
-            detail: widgets.slip(screener, [Case(worklist.batch.folder / result.file, result.file)], [""]),
+            detail: widgets.slip(
+                screener, [Case(worklist.batch.folder / result.file, result.file)], [""], row["person"]
+            ),
             finding: gr.update(choices=choices, value=row["Finding"], visible=True),
         }
 

@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import gradio as gr
@@ -25,6 +24,10 @@ _RULES = [("Sensitivity", "sensitivity"), ("Specificity", "specificity"), ("Best
 class Session:
     fitted: "Proposal | None" = None
     shown: "Proposal | None" = None  # the same, or with its threshold moved by hand
+
+
+def _on_slider(proposal: "Proposal") -> float:
+    return min(max(round(100 * proposal.profile.threshold, 2), 0.01), 99.99)
 
 
 def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
@@ -51,8 +54,8 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
             with gr.Column(visible=False) as review:
                 with gr.Row():
                     threshold = gr.Slider(
-                        0.01,
-                        99.99,
+                        0,
+                        100,
                         step=0.01,
                         label="Threshold, % (moving it gives up the promise)",
                         buttons=[],
@@ -84,10 +87,10 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         from screening.calibration.site import calibrate
 
         images = widgets.chosen_folder(given[folder])
-        labels = {"folders": None, "table": given[table], "findings": findings.table(images, given[task])}[
-            given[source]
-        ]
-        if given[source] != "folders" and not (labels and Path(labels).exists()):
+        labels = findings.table(images, given[task]) if given[source] == "findings" else given[table]
+        if given[source] == "folders":
+            labels = None
+        elif not labels:
             raise ScreeningError(
                 "Add the table of results."
                 if given[source] == "table"
@@ -114,11 +117,11 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
 
     def fitted(session: Session, percent: float | None) -> dict:
         assert session.fitted
-        return show(session, session.fitted, percent) | {threshold: round(100 * session.fitted.profile.threshold, 2)}
+        return show(session, session.fitted, percent) | {threshold: _on_slider(session.fitted)}
 
-    def move(session: Session, value: float, percent: float | None) -> dict:
+    def move(session: Session, value: float | None, percent: float | None) -> dict:
         assert session.fitted
-        if value == round(100 * session.fitted.profile.threshold, 2):
+        if value is None or value == _on_slider(session.fitted):
             return show(session, session.fitted, percent)
         return show(session, session.fitted.at_threshold(min(max(value / 100, 1e-4), 1 - 1e-4)), percent)
 

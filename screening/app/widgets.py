@@ -170,7 +170,7 @@ class Shown:
     why_not: str
 
 
-def slip(screener: Screener, cases: list[Case], sides: list[str]) -> str:
+def slip(screener: Screener, cases: list[Case], sides: list[str], owner: people.Person | None = None) -> str:
     """The result for one image, or for several of one person, ready to print."""
     images = []
     for case, side in zip(cases, sides, strict=True):
@@ -188,6 +188,7 @@ def slip(screener: Screener, cases: list[Case], sides: list[str]) -> str:
         "result.html",
         profile=screener.profile,
         images=images,
+        owner=owner,
         reason=whole.reason,
         decision="cannot_assess" if whole.decision == "skipped" else whole.decision,
         date=f"{datetime.now():%Y-%m-%d %H:%M}",

@@ -24,7 +24,7 @@ class Worklist:
     rows: list[dict] = field(init=False)
 
     def __post_init__(self) -> None:
-        found = {task: findings.recorded(self.batch.folder, task) for task in self.tasks}
+        found = {task: findings.current(self.batch.folder, task) for task in self.tasks}
         people = {(i.result.task, i.result.file): person for person in self.batch.people for i in person.images}
         self.rows = []
         for result in self.batch.results:
@@ -36,7 +36,7 @@ class Worklist:
                     "File": result.file,
                     "Task": result.task,
                     "Person": f"{person.person}: {WORDS[person.decision].lower()}" if person else "",
-                    "Finding": found[result.task].get(result.file, ""),
+                    "Finding": found[result.task].get(result.file, {}).get("finding", ""),
                 }
             )
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from screening import __version__
+from screening import __version__, overlay
 from screening.batch import sheets
 from screening.batch.journal import Journal, stamp
 from screening.errors import CannotAssess, ScreeningError
@@ -27,6 +27,7 @@ class Batch:
     results: list[Result]
     people: list[Person]
     reused: int  # files whose results came from an earlier run
+    no_overlay: list[str]  # assessed files that got none, and why
 
     def shift_warning(self, task: str) -> str | None:
         unfamiliar = [r.unfamiliar for r in self.results if r.task == task and r.probability is not None]
@@ -49,7 +50,7 @@ def score_folder(
     *,
     people: str | Path | None = None,
     identify: bool = False,
-    overlays: Path | None = None,
+    overlays: str | Path | None = None,
     overwrite: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Batch:
@@ -57,35 +58,42 @@ def score_folder(
 
     To stop, raise from `progress`. Calling again goes on from there, and scores only new or changed files.
     """
-    folder, out = Path(folder), Path(out)
+    folder, out, overlays = Path(folder), Path(out), Path(overlays) if overlays else None
+    if identify and not people:
+        raise ScreeningError("Names go only in the CSV by person, so --identify needs --people.")
     if len({screener.profile.task.kind for screener in screeners}) != 1:
         raise ScreeningError("Choose tasks for one kind of image: either chest films or fundus photographs.")
     if out.exists() and not out.is_file():
         raise ScreeningError(f"{out} is not an ordinary file. Name a CSV file to write.")
     if overlays and folder.resolve().is_relative_to(overlays.resolve()):
         raise ScreeningError("The overlays need a folder of their own, apart from the images.")
-    outputs = [out, sheets.unfinished(out), people_file(out), sheets.unfinished(people_file(out))]
+    outdated = out.with_suffix(".people.outdated.csv")
+    outputs = [out, sheets.unfinished(out), people_file(out), sheets.unfinished(people_file(out)), outdated]
     for path in () if overwrite else outputs[: 4 if people else 2]:
         sheets.check_ours(path, COLUMNS, PEOPLE_COLUMNS, PEOPLE_COLUMNS + IDENTITY_COLUMNS)
     if not (entries := walk(folder, [*outputs, overlays] if overlays else outputs)):
         raise ScreeningError(f"There are no files in {folder}.")
     grouping = Grouping(people, folder, (entry.name for entry in entries)) if people else None
 
-    results, reused = [], 0
+    results, no_overlay, reused = [], list[str](), 0
     try:
         with Journal(folder) as journal, sheets.writing(out, COLUMNS) as write:
-            for done, (found, old) in enumerate(_scored(folder, entries, screeners, journal, overlays, identify), 1):
+            for done, (found, old) in enumerate(
+                _scored(folder, entries, screeners, journal, overlays, identify, no_overlay), 1
+            ):
                 for result in found:
                     write(result.row())
                 results += found
                 reused += old
                 progress(done, len(entries))
+            if not people and people_file(out).exists():  # it would pass for a summary of these results
+                people_file(out).replace(outdated)
     except sqlite3.Error as error:
         raise ScreeningError(
             f"Cannot save results ({error}). Free some disk space and run again; finished work is kept."
         ) from error
     persons = _write_people(grouping, results, screeners, people_file(out), identify) if grouping else []
-    return Batch(folder, out, results, persons, reused)
+    return Batch(folder, out, results, persons, reused, no_overlay)
 
 
 def _scored(
@@ -95,27 +103,35 @@ def _scored(
     journal: Journal,
     overlays: Path | None,
     identify: bool,
+    no_overlay: list[str],
 ) -> Iterator[tuple[list[Result], bool]]:
     """Each file's results, and whether they came from the journal."""
-    identities = [f"{screener.identity[:32]} {__version__} {identify}" for screener in screeners]
+    identities = [f"{s.identity[:32]} {__version__} {identify} {overlays and ascii(overlays)}" for s in screeners]
+
+    def overlay_stamps(name: str) -> str:
+        """A result is reused only while its overlays are still the ones drawn with it."""
+        return (
+            "".join(stamp(overlay.file_for(overlays, name, s.profile.task.name)) for s in screeners) if overlays else ""
+        )
 
     def recall(entry: Entry) -> tuple[Entry, str, list[Result]]:
         mark = stamp(folder / entry.name)
         if entry.problem:
             return entry, mark, [screener.unassessed(entry.name, entry.problem) for screener in screeners]
-        known = [result for identity in identities if (result := journal.get(identity, entry.name, mark))]
-        # Overlays are drawn afresh, since one on disk may come from another profile.
-        return entry, mark, known if len(known) == len(screeners) and not overlays else []
+        whole = mark + overlay_stamps(entry.name)
+        known = [result for identity in identities if (result := journal.get(identity, entry.name, whole))]
+        return entry, mark, known if len(known) == len(screeners) else []
 
     def score(job: tuple[Entry, str, list[Result]]) -> tuple[list[Result], str]:
         case = Case(folder / job[0].name, job[0].name)
         if not identify:
             case.tags = replace(case.tags, patient_name="", birth_date="")
         found = [screener.score(case) for screener in screeners]
-        if overlays:
-            for screener in screeners:
-                screener.save_overlay(case, overlays, case.name)
-        return found, job[1] if case.settled else ""
+        for screener, result in zip(screeners, found, strict=True):
+            if overlays and (why := screener.save_overlay(case, overlays, case.name)) and result.probability:
+                no_overlay.append(f"{case.name}: {why}")
+                case.settled = False
+        return found, job[1] + overlay_stamps(case.name) if case.settled else ""
 
     jobs = [recall(entry) for entry in entries]
     fresh = in_order(score, (job for job in jobs if not job[2]))

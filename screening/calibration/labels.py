@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from screening.errors import ScreeningError
+from screening.people import side_in, without_side
 from screening.reading import tables
 from screening.reading.tables import plain
 from screening.reading.walk import walk
+from screening.result import COLUMNS
 from screening.tasks import Task
 
 _POSITIVE = ("positive", "pos", "yes", "y", "true", "+", "refer", "referable", "abnormal")
 _NEGATIVE = ("negative", "neg", "no", "n", "false", "no referral", "non referable")
-_LABEL = r"(.* )?(label|result|finding|diagnosis|class|grade|outcome|truth|target|status|level)s?"
+_LABEL = r"(label|result|finding|diagnosis|class|grade|outcome|truth|target|status|level)s?"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Columns:
 
 @dataclass
 class Labels:
+    origin: str = "Labels are from the folders' names."
     by_file: dict[str, Label] = field(default_factory=dict)
     people: dict[str, str] = field(default_factory=dict)
     extras: dict[str, dict[str, str]] = field(default_factory=dict)  # file -> the table's other columns
@@ -44,6 +47,8 @@ def vocabulary(task: Task, cells: set[str], column: str = "") -> dict[str, Label
     binary = len(task.classes) == 2
     sides = {side: Label(side, task.refers.index(side) if binary else None) for side in (True, False)}
     known = dict.fromkeys(_POSITIVE, sides[True]) | dict.fromkeys(_NEGATIVE, sides[False])
+    if "+" in cells:  # alone, a dash means "not done"
+        known["-"] = sides[False]
     for index, name in enumerate(task.classes):
         known |= dict.fromkeys(map(plain, (name, *task.synonyms.get(name, ()))), Label(task.refers[index], index))
     graded = any(cell.isdigit() for cell in cells - {"0", "1"}) or re.search("grade|level", plain(column))
@@ -74,7 +79,7 @@ def _from_folders(names: list[str], task: Task) -> Labels:
     labels = Labels()
     known = vocabulary(task, {_word(name.split("/")[0]) for name in names if "/" in name})
     for name in names:
-        *folders, _ = name.split("/")
+        *folders, file = name.split("/")
         # A number deeper down is a person or a series, not a class.
         found = {
             depth: known[word]
@@ -83,30 +88,46 @@ def _from_folders(names: list[str], task: Task) -> Labels:
         }
         if len({label.positive for label in found.values()}) == 1:
             labels.by_file[name] = found[max(found)]
-            if below := folders[max(found) + 1 :]:
+            if below := [folder for folder in folders[max(found) + 1 :] if plain(folder) not in ("left", "right")]:
                 labels.people[name] = below[0]
+            elif side_in(file):  # the other eye may lie in another class's folder
+                labels.people[name] = without_side(file)
         else:
             labels.left_out["Conflicting labels" if found else "Files outside any class folder"].append(name)
     return labels
 
 
+def _label_column(table: tables.Table, others: list[str], task: Task) -> str:
+    """A name such as `Result` or `TB` settles it. One such as `HIV status` does only if nothing else holds labels."""
+    words = plain(task.name).split()
+    synonyms = task.synonyms.get(task.referable[0], ()) if len(task.classes) == 2 else ("".join(w[0] for w in words),)
+    disease = "|".join(re.escape(plain(name)) for name in (task.name, words[-1], *synonyms))
+
+    def holds_labels(name: str) -> bool:
+        cells = [_word(row[name]) for row in table.rows.values() if row[name]]
+        known = vocabulary(task, set(cells), name)
+        return 2 * sum(cell in known for cell in cells) > len(cells)
+
+    plainly = [name for name in others if re.fullmatch(f"((true|ground|{disease}) )?{_LABEL}|{disease}", plain(name))]
+    found = plainly or [name for name in others if holds_labels(name)] or others
+    if len(found) == 1 and (plainly or len(others) == 1 or re.search(f"\\b{_LABEL}$", plain(found[0]))):
+        return found[0]
+    raise ScreeningError(
+        f"It is not clear where {table.path.name} has the results. Choose the label column from: {', '.join(found)}."
+    )
+
+
 def _from_table(folder: Path, names: list[str], task: Task, path: Path, columns: Columns) -> Labels:
     files = tables.Files(folder, names)
     table = tables.read_table(path, files, columns.file)
-    others = [name for name in table.header if name != table.file_column]
-    named = [
-        plain(name)
-        for name in (task.name, *task.referable, *(s for c in task.referable for s in task.synonyms.get(c, ())))
-    ]
-    pattern = "|".join([_LABEL, *(re.escape(name) for name in named if not name.isdigit())])
-    column = table.column(pattern, columns.label, role="label") or (others[0] if len(others) == 1 else None)
-    if not column:
-        raise ScreeningError(
-            f"No column of {path.name} is named like a label. Choose the label column from: {', '.join(others)}."
-        )
+    own = COLUMNS if {"decision", "probability"} <= set(table.header) else ()  # a model's output is not the truth
+    others = [name for name in table.header if name != table.file_column and name not in own]
+    column = table.column("", columns.label, role="label") if columns.label else _label_column(table, others, task)
+    assert column
     person = table.column(tables.PERSON, columns.person, role="person") or table.column("id", role="person")
     known = vocabulary(task, {_word(row[column]) for row in table.rows.values()}, column)
     labels, given = Labels(), defaultdict[str, set[Label | None]](set)
+    labels.origin = f"Labels are from the column '{column}'" + (f" and people from '{person}'." if person else ".")
     for line, row in table.rows.items():
         cell, word = row[table.file_column], _word(row[column])
         if len(found := files.matching(cell)) != 1:
@@ -120,7 +141,7 @@ def _from_table(folder: Path, names: list[str], task: Task, path: Path, columns:
             )
         else:
             given[found[0]].add(known[word])
-            labels.people[found[0]] = row[person] if person else ""
+            labels.people[found[0]] = plain(row[person]) if person else ""
             labels.extras[found[0]] = {name: row[name] for name in others if name not in (column, person)}
     for name in names:
         if name not in given:

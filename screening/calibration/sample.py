@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
+from sklearn.model_selection import StratifiedKFold
 
 from screening.calibration.labels import Labels
 from screening.encoding.encoder import Encoder
@@ -28,6 +29,7 @@ class Sample:
     features: np.ndarray
     looks: np.ndarray
     left_out: dict[str, list[str]]
+    origin: str = ""  # of the labels
 
 
 def collect(
@@ -80,7 +82,7 @@ def collect(
     if images.empty:
         raise ScreeningError("Every image has a copy with another label. Check the labels.")
     features, looks = np.stack(images.pop("features").tolist()), np.stack(images.pop("look").tolist())
-    return Sample(images.astype({"old": float}), features, looks, dict(left_out))
+    return Sample(images.astype({"old": float}), features, looks, dict(left_out), labels.origin)
 
 
 def _without_copies(images: pd.DataFrame, left_out: dict[str, list[str]]) -> pd.DataFrame:
@@ -95,3 +97,16 @@ def _without_copies(images: pd.DataFrame, left_out: dict[str, list[str]]) -> pd.
         if which.any():
             left_out[why] += images.file[which].tolist()
     return images[~(conflict | repeat)].drop(columns="pixels").reset_index(drop=True)
+
+
+def by_person(images: pd.DataFrame) -> pd.DataFrame:
+    """One `raw` score each: the highest. A positive person counts as found only through an image of the disease."""
+    counted = images[images.positive == images.groupby("person").positive.transform("any")]
+    return counted.groupby("person").agg({"positive": "max", "raw": "max", "old": "max", "extras": "first"})
+
+
+def folds(images: pd.DataFrame) -> list[np.ndarray]:
+    """Five masks over the images, with each person in one."""
+    sick = images.groupby("person").positive.any()
+    splits = StratifiedKFold(5, shuffle=True, random_state=0).split(sick, sick)
+    return [images.person.isin(sick.index[test]).to_numpy() for _, test in splits]

@@ -111,5 +111,7 @@ def batch(
             print(f"  People: {tally(person.decision for person in done.people if person.worst.task == task)}")
         if warning := done.shift_warning(task):
             print(f"  Warning: {warning} See: screening calibrate --help")
+    if done.no_overlay:
+        print(f"{len(done.no_overlay)} overlays were not written. {done.no_overlay[0]}")
     reused = f" {done.reused} unchanged files kept their earlier results." if done.reused else ""
     print(f"Wrote {out}{f' and {people_file(out)}' if people else ''}.{reused}")

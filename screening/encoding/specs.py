@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints
 from screening import home
 from screening.encoding.prepare import Preparation
 from screening.errors import ScreeningError
-from screening.records import Kind, Name, Record, read_toml
+from screening.records import Kind, Name, Record, read_fields
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w. -]*$")]
 
@@ -57,7 +57,7 @@ class Spec(Record):
 def from_file(path: Path) -> dict[str, Spec]:
     """Weights lie beside the file, unless the entry names a `folder` or comes from the hub."""
     found = {}
-    for name, fields in (read_toml(path) if path.suffix == ".toml" else json.loads(path.read_bytes())).items():
+    for name, fields in read_fields(path).items():
         if not isinstance(fields, dict):
             raise ScreeningError(f"{path} needs a heading with the encoder's name, such as [my-encoder].")
         default = home.folder("weights") / name if fields.get("hub") else ""

@@ -14,6 +14,7 @@ from screening import home
 from screening.encoding.runtime import Device
 from screening.encoding.specs import Hub, Spec
 from screening.errors import ScreeningError
+from screening.records import read_fields
 
 NEEDS_EXTRA = 'This needs the `models` extra. In the project\'s folder, run: pip install ".[models]"'
 
@@ -76,7 +77,7 @@ def _download(spec: Spec, hub: Hub, files: tuple[str, ...], folder: Path) -> Non
 def converted(spec: Spec) -> dict[str, Any]:
     """What the ONNX conversion was made from. It is made, or made again, if the weights or entry changed."""
     note, path = spec.converted / "origin.json", spec.folder / spec.weights
-    origin = json.loads(note.read_bytes()) if note.exists() else None
+    origin = read_fields(note) if note.exists() else None
     if not path.exists():
         if origin:  # carried here without its PyTorch weights
             return dict(origin)

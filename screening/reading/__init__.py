@@ -3,7 +3,9 @@
 import stat
 from pathlib import Path
 
-from screening.errors import CannotAssess, NotAnImage, damaged
+import numpy as np
+
+from screening.errors import CannotAssess, KnownOther, NotAnImage, damaged
 from screening.reading.picture import MAX_BYTES, WORKING_SIDE, Picture, Tags
 from screening.reading.raster import read_raster
 
@@ -43,12 +45,24 @@ def read(path: Path, side: int = WORKING_SIDE) -> Picture:
             with path.open("rb") as file:
                 picture = read_raster(file, start, side)
     except NotAnImage as error:
-        # A file named like a picture is somebody's examination, so it must not be passed over as clutter.
-        if path.suffix.lower() in _PICTURE_SUFFIXES and start[128:] != b"DICM" and not path.name.startswith("._"):
+        # What is named like a picture, or starts blank like DICOM, is somebody's examination and not clutter.
+        named = path.suffix.lower() in _PICTURE_SUFFIXES and not path.name.startswith("._")
+        if not isinstance(error, KnownOther) and (named or not any(start[:128])):
             raise CannotAssess(
                 "The file is damaged or in an unsupported format. Export it as DICOM, PNG, JPEG, TIFF, BMP or WebP."
             ) from error
         raise
     except Exception as error:
         raise damaged(error) from None
+    _check_whole(picture)
     return picture
+
+
+def _check_whole(picture: Picture) -> None:
+    """JPEG decoders fill what is missing from a cut stream with flat mid-grey, and report success."""
+    width, height = picture.image.size
+    top, bottom = (np.asarray(picture.image.crop((0, y, width, y + 1)), int) for y in (0, height - 1))
+    if np.abs(bottom - 128).max() <= 1 < np.abs(top - 128).max():
+        failure = CannotAssess("The image is truncated: its lower part is missing. Copy or export it again.")
+        failure.tags = picture.tags
+        raise failure

@@ -11,9 +11,9 @@ from PIL import Image
 from pydicom import pixels, uid
 from pydicom.dataset import Dataset
 
-from screening.errors import CannotAssess, NotAnImage, damaged
+from screening.errors import CannotAssess, KnownOther, NotAnImage, damaged
 from screening.reading import isolated
-from screening.reading.picture import Picture, Tags, check_extent, display_range, halved, to_bytes
+from screening.reading.picture import Picture, Tags, check_extent, display_range, halved, step, to_bytes
 
 _YEARS_PER_UNIT = {"D": 1 / 365.25, "W": 7 / 365.25, "M": 1 / 12, "Y": 1, "": 1}
 _END_OF_JPEG = b"\xff\xd9"
@@ -34,10 +34,12 @@ def read_dicom(path: Path, side: int) -> Picture:
 
 def _image(dataset: Dataset, path: Path, side: int) -> Image.Image:
     if "Rows" not in dataset or "PixelData" not in dataset:
-        kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
-        if "Rows" in dataset or (kind and re.search("Image|Photography", kind.name)) or (dataset.preamble and not kind):
-            raise CannotAssess("The DICOM file is truncated: its pixels are missing. Copy or export it again.")
-        raise NotAnImage("This is not an image." if not kind else f"This is not an image (DICOM {kind.name}).")
+        kind = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
+        if kind and "Storage" in kind.name and not re.search("Image|Photography", kind.name):
+            raise KnownOther(f"This is not an image (DICOM {kind.name}).")
+        if kind or dataset.preamble or "Rows" in dataset:
+            raise CannotAssess("The DICOM file is truncated or holds no pixels. Copy or export it again.")
+        raise NotAnImage("This is not an image.")
     check_extent(dataset.Columns, dataset.Rows, int(dataset.get("NumberOfFrames") or 1))
     # Native codecs can abort or hang on a damaged stream, so they run in a process of their own.
     if dataset.file_meta.TransferSyntaxUID.is_compressed:
@@ -76,16 +78,16 @@ def _render(dataset: Dataset, side: int) -> Image.Image:
         stored = pixels.apply_color_lut(stored, dataset)[..., :3]
     low, high = int(stored.min()), int(stored.max())
     if stored.ndim == 3:
-        shown = stored if stored.dtype == np.uint8 else to_bytes(stored, *display_range(low, high))
+        shown = stored if stored.dtype == np.uint8 else to_bytes(stored, *display_range(low, high, step(stored)))
     elif high - low < 2**16:  # transforming each level once is far quicker than transforming each pixel
-        table = _grey_levels(np.arange(low, high + 1).astype(stored.dtype), dataset)
+        table = _grey_levels(np.arange(low, high + 1).astype(stored.dtype), dataset, step(stored))
         shown = table.take(np.subtract(stored, low, dtype=np.int32))
     else:
-        shown = _grey_levels(stored, dataset)
+        shown = _grey_levels(stored, dataset, 1)
     return halved(Image.fromarray(shown), side)
 
 
-def _grey_levels(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
+def _grey_levels(stored: np.ndarray, dataset: Dataset, spacing: int) -> np.ndarray:
     """Modality transform, then the first VOI table or else the first window, then MONOCHROME1's inversion."""
     values = pixels.apply_modality_lut(stored, dataset)
     if dataset.get("VOILUTSequence"):
@@ -99,7 +101,7 @@ def _grey_levels(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
     elif values.dtype == np.uint8:
         shown = values
     else:
-        shown = to_bytes(values, *display_range(float(values.min()), float(values.max())))
+        shown = to_bytes(values, *display_range(float(values.min()), float(values.max()), spacing))
     return 255 - shown if dataset.PhotometricInterpretation == "MONOCHROME1" else shown
 
 

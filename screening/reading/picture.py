@@ -50,13 +50,21 @@ def halved(image: Image.Image, side: int) -> Image.Image:
     return image.reduce(factor) if factor > 1 else image
 
 
-def display_range(low: float, high: float) -> tuple[float, float]:
+def step(values: np.ndarray) -> int:
+    """The spacing of the levels in use: 257 or 16 in a deep copy of an 8-bit picture, and otherwise 1."""
+    return int(np.gcd.reduce(values[::17, ::17].astype(np.int64), None)) if values.dtype.kind in "iu" else 1
+
+
+def display_range(low: float, high: float, step: int) -> tuple[float, float]:
     """Black and white for deep pixels that come with no window.
 
-    Values that fill over half of an 8, 10, 12, 14 or 16-bit scale keep that scale; others are stretched.
+    A copy of an 8-bit picture is restored. Values that fill over half of an 8, 10, 12, 14 or 16-bit scale keep
+    that scale; others are stretched.
     """
     if not np.isfinite([low, high]).all():
         raise CannotAssess("The image holds pixels that are not numbers. Export it again.")
+    if step > 1 and 0 <= low <= high <= 255 * step:
+        return 0, 255 * step
     for bits in (8, 10, 12, 14, 16):
         if low >= 0 and high < 2**bits < 2 * (high - low):
             return 0, 2**bits - 1

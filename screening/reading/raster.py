@@ -6,12 +6,13 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from screening.errors import CannotAssess, NotAnImage
-from screening.reading.picture import Picture, check_extent, display_range, halved, to_bytes, too_large
+from screening.errors import CannotAssess, KnownOther, NotAnImage
+from screening.reading.picture import Picture, check_extent, display_range, halved, step, to_bytes, too_large
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"GIF8", b"\0\0\0\x0cjP")
 _TIFF_PHOTOMETRIC = 262
+OVERLAY_MARK = "screening overlay"
 
 warnings.filterwarnings("ignore", module="PIL")  # about metadata, or a size past our own limit
 
@@ -27,6 +28,8 @@ def read_raster(file: BinaryIO, start: bytes, side: int) -> Picture:
             raise CannotAssess("The image is damaged or of an unsupported kind. Export it again as PNG.") from error
         raise NotAnImage("This is not an image.") from error
     with opened:
+        if opened.info.get("Comment") == OVERLAY_MARK:
+            raise KnownOther("This is a heat map that screening drew.")
         # A camera's MPO file is one JPEG photograph followed by its previews.
         check_extent(*opened.size, frames=1 if opened.format == "MPO" else getattr(opened, "n_frames", 1))
         deep_colour = opened.mode in ("RGB", "RGBA") and ";16" in str(opened.tile)
@@ -42,7 +45,7 @@ def read_raster(file: BinaryIO, start: bytes, side: int) -> Picture:
 def _eight_bit(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image)
-        grey = Image.fromarray(to_bytes(values, *display_range(float(values.min()), float(values.max()))))
+        grey = Image.fromarray(to_bytes(values, *display_range(float(values.min()), float(values.max()), step(values))))
         # Pillow applies TIFF's "white is zero" to 8-bit files only.
         return ImageOps.invert(grey) if getattr(image, "tag_v2", {}).get(_TIFF_PHOTOMETRIC) == 0 else grey
     if image.has_transparency_data:

@@ -4,18 +4,19 @@ import csv
 import io
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from screening.errors import ScreeningError
 
 MAX_BYTES = 50_000_000
 PERSON = r"(person|patient|participant|subject)( ?(id|number|no|code))?|mrn|pid"
-SIDE = r"side|eye|laterality"
-_FILE = r"(file|image|img|photo|picture|scan|study)s? ?(name|id|path|file)?|name|path|id( code)?"
+SIDE = r"(.* )?(side|eye|laterality)"
+_FILE = r"(file|image|img|photo|picture|scan)s? ?(name|id|path|file)?|path"
 _SUFFIX = re.compile(r"\.(png|jpe?g|tiff?|bmp|webp|dcm|dicom)$")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030"]
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
@@ -75,57 +76,56 @@ class Table:
 
 
 def read_table(path: Path, files: Files, file_column: str | None = None) -> Table:
-    """The file column is the one, on any sheet and with any separator, that names the most files."""
-    hits, grid, place = 0.0, list[list[str]](), 0
-    for candidate in _grids(path):
-        counts = Counter(
-            index
-            for row in candidate
-            if sum(map(bool, row)) > 1
-            for index, cell in enumerate(row)
-            if files.matching(cell)
-        )
-        titled = {index for row in candidate[:20] for index, cell in enumerate(row) if re.fullmatch(_FILE, plain(cell))}
-        for index, count in counts.items():
-            if count + 0.5 * (index in titled) > hits:
-                hits, grid, place = count + 0.5 * (index in titled), candidate, index
-    if not hits:
+    """Of all sheets or separators, the one that names the most files is read."""
+    grid, named = max(
+        ((grid, _named(grid, files)) for grid in _grids(path)),
+        key=lambda pair: max(map(len, pair[1].values()), default=0),
+    )
+    if not named:
         raise ScreeningError(
             f"No row of {path.name} names a file in the folder. It needs file names and one other column."
         )
     lines = {number: row for number, row in enumerate(grid, 1) if any(row)}
-    first = next(
-        number
-        for number, row in lines.items()
-        if place < len(row) and sum(map(bool, row)) > 1 and files.matching(row[place])
-    )
-    above = [
-        number
-        for number, row in lines.items()
-        if number < first and sum(map(bool, row)) > 1 and row[place:] and row[place]
-    ]
-    # Rows for files that are not there may stand between the header and the first match.
-    titled_rows = [number for number in above if re.fullmatch(_FILE, plain(lines[number][place]))]
-    wordy_rows = [
-        number
-        for number in above
-        if not re.search(r"\d", lines[number][place]) and not _SUFFIX.search(lines[number][place].lower())
-    ]
-    start = (titled_rows or wordy_rows or [0])[-1]
-    width = max(len(row) for row in lines.values())
+    most = max(named, key=lambda place: len(named[place]))
+    start = _header_line(lines, most, min(named[most].values()))
+    width = max(map(len, lines.values()))
     names = (lines.get(start, []) + [""] * width)[:width]
     header = [
-        name if name and name not in names[:index] else f"{name} column {index + 1}".strip()
-        for index, name in enumerate(names)
+        name if name and name not in names[:n] else f"{name} column {n + 1}".strip() for n, name in enumerate(names)
     ]
     rows = {
         number: dict(zip(header, row + [""] * width, strict=False))
         for number, row in lines.items()
         if number > start and row != lines.get(start)
     }
-    table = Table(path, [name for name in header if any(row[name] for row in rows.values())], rows, header[place])
-    chosen = file_column and table.column("", file_column, role="file")
-    return Table(path, table.header, rows, chosen) if chosen else table
+    table = Table(path, [name for name in header if any(row[name] for row in rows.values())], rows, "")
+    # With files named by numbers, a column of serial numbers or of person IDs matches as well as the right one.
+    titled = [header[place] for place in named if re.fullmatch(_FILE, plain(header[place]))]
+    rivals = titled or [header[place] for place in named if 2 * len(named[place]) > len(named[most])]
+    if len(rivals) > 1 and not file_column:
+        raise ScreeningError(
+            f"Several columns of {path.name} name files: {', '.join(rivals)}. "
+            "Give each image a row of its own, and call its column `file`."
+        )
+    return replace(table, file_column=(file_column and table.column("", file_column, role="file")) or rivals[0])
+
+
+def _named(grid: list[list[str]], files: Files) -> dict[int, dict[str, int]]:
+    """For each column, the cells that name a file, and the line on which each first stands."""
+    named: dict[int, dict[str, int]] = defaultdict(dict)
+    for number, row in enumerate(grid, 1):
+        for place, cell in enumerate(row if sum(map(bool, row)) > 1 else ()):
+            if files.matching(cell):
+                named[place].setdefault(cell, number)
+    return named
+
+
+def _header_line(lines: dict[int, list[str]], place: int, first_match: int) -> int:
+    """Titles may stand above the header, and rows for absent files below it. 0 if there is no header."""
+    above = {n: row for n, row in lines.items() if n < first_match and sum(map(bool, row)) > 1}
+    titled = [n for n, row in above.items() if any(re.fullmatch(_FILE, plain(cell)) for cell in row)]
+    wordy = [n for n, row in above.items() if not re.search(r"\d|\.\w+$", "".join(row[place : place + 1]))]
+    return (titled or wordy or [0])[-1]
 
 
 def _grids(path: Path) -> Collection[list[list[str]]]:
@@ -141,7 +141,7 @@ def _grids(path: Path) -> Collection[list[list[str]]]:
         else:
             from charset_normalizer import from_path
 
-            text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
+            text = str(from_path(path, cp_isolation=_ENCODINGS, threshold=1).best() or "")
             grids = [
                 list(csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True))
                 for mark in ",;\t|"

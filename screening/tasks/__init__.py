@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from screening import home
 from screening.errors import ScreeningError
-from screening.records import Kind, Name, Record, read_toml
+from screening.records import Kind, Name, Record, read_fields
 
 
 class Task(Record):
@@ -55,4 +55,4 @@ def load(name: str) -> Task:
 
 
 def from_file(path: Path) -> Task:
-    return Task.checked({"name": path.stem} | read_toml(path), path)
+    return Task.checked({"name": path.stem} | read_fields(path), path)
