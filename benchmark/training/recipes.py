@@ -71,9 +71,9 @@ EVIDENCE = {
     "eye-disease": {"odir": "label"},
 }
 
-# The sensitivity at which each threshold is set, on validation cases and their shifted copies. TB has one source to
-# go by, so it is allowed half of its task's misses.
-AIMS = {"pneumonia": 0.9, "tuberculosis": 0.95, "diabetic-retinopathy": 0.87, "glaucoma": 0.85, "eye-disease": 0.85}
+# The sensitivity at which each threshold is set, on validation cases and their shifted copies. The chest tasks aim
+# above their targets, since few validation cases stand behind them; TB, with a single source, aims highest.
+AIMS = {"pneumonia": 0.93, "tuberculosis": 0.97, "diabetic-retinopathy": 0.87, "glaucoma": 0.85, "eye-disease": 0.85}
 
 # Further training labels: (task, source, the source's label) -> (the class it stands for, its weight).
 # With these, every site gives both outcomes, so that the site cannot stand in for the disease.
