@@ -94,7 +94,7 @@ def build_profile(
                 if s in encoder.spec.pretrained_on
             ),
             *(
-                [f"Each image is first reduced to {side} pixels, as its training images were."]
+                [f"It sees {side} pixels of detail across, to match its reduced training images."]
                 if (side := encoder.preparation(shrink).shrink)
                 else []
             ),

@@ -11,7 +11,7 @@ from benchmark import data
 from benchmark.data.files import picture
 from benchmark.fitting import build_profile, credit, figures, scored, trained_head
 from benchmark.shifts import SHIFTS
-from benchmark.training.recipes import AIMS, BORROWED, EVIDENCE, Recipe, labelled
+from benchmark.training.recipes import AIMS, BORROWED, EVIDENCE, SHRINK, Recipe, labelled
 from screening import overlay
 from screening.encoding.encoder import Encoder
 from screening.encoding.prepare import Views
@@ -27,7 +27,8 @@ _LIMITS = {
     "tuberculosis": 'It was also taught that other lung opacities are positive, so a referral means "abnormal film: '
     'test for TB", not a diagnosis. The healthy people it was tested on had no other lung disease.',
     "pneumonia": "Adult labels mark lung opacity, not confirmed pneumonia. Films with other abnormalities were left "
-    "out of the figures, and many will be referred.",
+    "out of the figures, and many will be referred. Its reduction of detail was chosen with three of the "
+    "originals in view, so their agreement with their copies is optimistic.",
     "diabetic-retinopathy": "It does not grade macular oedema. Eyes with other diseases were left out of the figures. "
     "Grades are far less reliable than the referral decision.",
     "glaucoma": "It looks only at the optic disc. Eyes with other diseases were left out of the figures.",
@@ -43,6 +44,7 @@ def default_profile(root: Path, recipe: Recipe, task: Task, encoder: Encoder, le
         "cnn",
         trained_head(encoder, task),
         table,
+        shrink=SHRINK.get(task.name),
         aim=AIMS[task.name],
         shifts=list(SHIFTS),
         limits=(_LIMITS[task.name], _GENERAL),
@@ -109,7 +111,7 @@ def _heat_on_target(root: Path, profile: Profile, encoder: Encoder) -> dict[str,
     for image, mask in rows.dropna(subset="mask")[["image", "mask"]].values:
         views = Views(picture(image))
         try:
-            view = encoder.view(views)
+            view = encoder.view(views, profile.shrink)
         except CannotAssess:
             continue
         heat = encoder.heat(view, profile.direction(encoder.features(view)), "pooled")
@@ -134,7 +136,7 @@ def _originals(root: Path, profile: Profile, encoder: Encoder) -> dict[str, floa
     def thumbnail(path: Path) -> np.ndarray:
         return np.asarray(picture(path).convert("L").resize((32, 32)), float)
 
-    sources = ("kermany", "rsna") if profile.task.kind == "chest" else ("idrid",)
+    sources = {"pneumonia": ("kermany", "rsna"), "tuberculosis": ("rsna",)}.get(profile.task.name, ("idrid",))
     copies = pd.concat(data.load(root, source) for source in sources).image
     pairs = []
     for original in sorted((root / "originals" / profile.task.kind).glob("*")):

@@ -75,6 +75,10 @@ EVIDENCE = {
 # above their targets, since few validation cases stand behind them; TB, with a single source, aims highest.
 AIMS = {"pneumonia": 0.93, "tuberculosis": 0.97, "diabetic-retinopathy": 0.87, "glaucoma": 0.85, "eye-disease": 0.85}
 
+# The children's films that these networks learnt from are blurred copies. At this size of lung crop, a full-size
+# original looks like its copy, and the validation AUROC is unchanged.
+SHRINK = {"pneumonia": 112}
+
 # Further training labels: (task, source, the source's label) -> (the class it stands for, its weight).
 # With these, every site gives both outcomes, so that the site cannot stand in for the disease.
 BORROWED = {

@@ -12,6 +12,7 @@ from screening.errors import CannotAssess
 from screening.records import Record
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom in picture pixels; may reach past the edges
+_ALL = (0, 0, 1, 1)
 FIELD_SIDE = 512
 DISC_FLOOR = 0.5  # the locator's confidence below which no optic disc is in view
 
@@ -24,7 +25,8 @@ class Preparation(Record):
     interpolation: Literal["bilinear", "bicubic"] = "bicubic"
     short_side: int | None = None  # for `centre`: resize to this before cropping; `size` by default
     bgr: bool = False
-    shrink: int | None = Field(default=None, gt=0)  # first reduce the centre square to this, as PneumoniaMNIST did
+    # Drop the detail that reduced training images lacked: of the lung crop, or else of the centre square.
+    shrink: int | None = Field(default=None, gt=0)
 
     def normalised(self, pixels: np.ndarray) -> np.ndarray:
         pixels = pixels[::-1] if self.bgr else pixels
@@ -69,7 +71,7 @@ class Views:
 def prepare(views: Views, how: Preparation, locator: Network | None = None) -> View:
     view = views.base("L" if len(how.mean) == 1 else "RGB", field=how.region in ("field", "disc"))
     resample = Image.Resampling[how.interpolation.upper()]
-    if how.shrink:
+    if how.shrink and how.region != "lungs":
         view = _centre(view, how.shrink, how.shrink, Image.Resampling.BICUBIC)
     if how.region == "centre":
         return _centre(view, how.short_side or how.size, how.size, resample)
@@ -84,8 +86,11 @@ def prepare(views: Views, how: Preparation, locator: Network | None = None) -> V
         *box, confidence = locator.run(view.pixels(locator.shape[-1]))[0].tolist()
         if how.region == "disc" and not confidence >= DISC_FLOOR:
             raise CannotAssess("The optic disc cannot be seen. Take the photograph again with the disc in view.")
-        return view.part(tuple(box), how.size, resample)
-    return view.part((0, 0, 1, 1), how.size, resample)
+        view = view.part(tuple(box), how.size, resample)
+        if how.shrink and how.region == "lungs":
+            view = view.part(_ALL, how.shrink, Image.Resampling.BILINEAR).part(_ALL, how.size, resample)
+        return view
+    return view.part(_ALL, how.size, resample)
 
 
 def _centre(view: View, short_side: int, size: int, resample: Image.Resampling) -> View:
