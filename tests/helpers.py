@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
@@ -55,15 +55,15 @@ def command(*arguments):
 
 
 def made_up_site(folder, count=40):
-    """Variations of the example film in class folders. Positives have a shadow painted on one lung."""
-    y, x = np.mgrid[:256, :240]
-    small = np.asarray(Image.fromarray(FILM).resize((240, 256)), float)
+    """Variations of the example eye in class folders. Positives have haemorrhages and exudates painted on."""
     for number in range(2 * count):
         rng = np.random.default_rng(number)
-        shadow = np.exp(-((x - rng.uniform(60, 80)) ** 2 + (y - rng.uniform(70, 120)) ** 2) / 900) * (number < count)
-        pixels = small + (215 - small).clip(0) * shadow * rng.uniform(0.7, 0.95) + rng.normal(0, 1.5, small.shape)
+        image = Image.fromarray(EYE).resize((400, 400)).rotate(rng.uniform(-8, 8), Image.Resampling.BICUBIC)
+        for x, y, radius in rng.uniform((90, 90, 1.5), (310, 310, 5), (12 * (number < count), 3)):
+            ImageDraw.Draw(image).circle((x, y), radius, (140, 35, 25) if radius > 2.5 else (250, 200, 100))
         save(
             folder / ("positive" if number < count else "negative") / f"{number}.png",
-            pixels.clip(0, 255).astype(np.uint8),
+            np.asarray(image),
+            compress_level=1,
         )
     return folder

@@ -159,26 +159,30 @@ def recalibrate(page, folder, table=None):
         page.locator("#labels input[type=file]").set_input_files(table)
         expect(page.locator("#labels .file-preview")).to_be_visible()
     press(page, "Calibrate")
-    expect(page.locator("#report")).to_contain_text("with 95% confidence", timeout=120_000)
+    expect(page.locator("#report .problem, #report .outcome")).to_be_visible(timeout=120_000)
+    assert "with 95% confidence" in page.locator("#report").inner_text()
 
 
 def test_recalibrate_activate_and_roll_back(page, app, tmp_path, monkeypatch):
     monkeypatch.setenv("SCREENING_HOME", str(app[0]))
     page.get_by_role("tab", name="Calibrate").click()
+    choose(page, "Task", "Eye: Diabetic retinopathy")
     recalibrate(page, made_up_site(tmp_path))
-    assert store.active_name("tuberculosis") == "tuberculosis-chest-cnn"
+    assert store.active_name("diabetic-retinopathy") == "diabetic-retinopathy-retina-cnn"
     page.get_by_label("number input for Threshold").fill("60")
     expect(page.locator("#report")).to_contain_text("set by hand, with no promise")
     press(page, "Restore the fitted threshold")
     expect(page.locator("#report")).to_contain_text("with 95% confidence")
     press(page, "Use the new profile")
     expect(page.locator("#calibrate-status")).to_contain_text("now uses")
-    assert store.resolve("tuberculosis").operating_point.confidence == 0.95
+    assert store.resolve("diabetic-retinopathy").operating_point.confidence == 0.95
     page.get_by_role("tab", name="Profiles").click()
+    expect(page.locator("#card")).to_contain_text("Shenzhen")
+    choose(page, "Task", "Eye: Diabetic retinopathy")
     expect(page.locator("#card")).to_contain_text("people at this site")
     press(page, "Roll back")
-    expect(page.locator("#card")).to_contain_text("Shenzhen")
-    assert store.active_name("tuberculosis") == "tuberculosis-chest-cnn"
+    expect(page.locator("#card")).to_contain_text("IDRiD")
+    assert store.active_name("diabetic-retinopathy") == "diabetic-retinopathy-retina-cnn"
 
 
 def test_recalibrate_on_idrid_from_its_own_table(page, data):

@@ -142,7 +142,7 @@ def test_from_folders_to_an_active_profile(folder, tmp_path):
     shutil.copy(folder / "positive/0.png", folder / "positive/copy.png")
     shutil.copy(folder / "positive/1.png", folder / "negative/<i>conflict.png")
     save(folder / "positive/black.png", FILM * 0)
-    proposal = calibrate(folder, "tuberculosis")
+    proposal = calibrate(folder, "diabetic-retinopathy")
     counts = {why: len(what) for why, what in proposal.left_out.items()}
     assert counts == {
         "Copies of another image": 1,
@@ -152,7 +152,7 @@ def test_from_folders_to_an_active_profile(folder, tmp_path):
     assert "&lt;i&gt;conflict" in pages.calibration_report(proposal)
     assert ".png" not in proposal.profile.to_json()
     activate(proposal.profile)
-    screener = Screener.open("tuberculosis")
+    screener = Screener.open("diabetic-retinopathy")
     results = [screener.score(folder / f"positive/{number}.png") for number in (0, *range(2, 40))]
     assert {result.decision for result in results} == {"refer"}
     assert sorted(result.probability for result in results) == pytest.approx(
@@ -162,17 +162,19 @@ def test_from_folders_to_an_active_profile(folder, tmp_path):
 
 def test_too_few_people_are_told_how_many_and_offered_an_estimate(folder):
     with pytest.raises(ScreeningError, match=r"at least 59 positive people.*--point-estimate"):
-        calibrate(folder, "tuberculosis", sensitivity=0.95)
+        calibrate(folder, "diabetic-retinopathy", sensitivity=0.95)
     assert (
-        calibrate(folder, "tuberculosis", sensitivity=0.95, point_estimate=True).profile.operating_point.confidence
+        calibrate(
+            folder, "diabetic-retinopathy", sensitivity=0.95, point_estimate=True
+        ).profile.operating_point.confidence
         is None
     )
 
 
 def test_a_task_of_ones_own_takes_one_data_file(folder):
-    (home.folder("tasks") / "shadow.toml").write_text(
-        'title = "Shadow"\nkind = "chest"\nclasses = ["clear", "shadow"]\nreferable = ["shadow"]\n'
+    (home.folder("tasks") / "spots.toml").write_text(
+        'title = "Spots"\nkind = "fundus"\nclasses = ["clear", "spots"]\nreferable = ["spots"]\n'
     )
-    activate(calibrate(folder, "shadow").profile)
-    result = Screener.open("shadow").score(folder / "positive/0.png")
-    assert (result.decision, result.grade) == ("refer", "shadow")
+    activate(calibrate(folder, "spots").profile)
+    result = Screener.open("spots").score(folder / "positive/0.png")
+    assert (result.decision, result.grade) == ("refer", "spots")

@@ -60,7 +60,7 @@ def test_calibrate_and_manage_profiles(tmp_path):
     def active():
         return next(
             line.split()[1]
-            for line in command("profiles", "list", "--task", "tuberculosis").stdout.splitlines()
+            for line in command("profiles", "list", "--task", "diabetic-retinopathy").stdout.splitlines()
             if "active" in line
         )
 
@@ -68,7 +68,7 @@ def test_calibrate_and_manage_profiles(tmp_path):
         "calibrate",
         made_up_site(tmp_path / "site"),
         "--task",
-        "tuberculosis",
+        "diabetic-retinopathy",
         "--out",
         tmp_path / "p.json",
         "--report",
@@ -76,14 +76,14 @@ def test_calibrate_and_manage_profiles(tmp_path):
     )
     assert "95% confidence" in done.stdout, done.stderr
     assert "cases found" in (tmp_path / "r.html").read_text()
-    assert active() == "tuberculosis-chest-cnn"
+    assert active() == "diabetic-retinopathy-retina-cnn"
     name = json.loads((tmp_path / "p.json").read_text())["name"]
     command("profiles", "import", tmp_path / "p.json")
     command("profiles", "activate", name)
     assert active() == name
     command("profiles", "export", name, tmp_path / "q.json")
     assert (tmp_path / "q.json").read_bytes() == (tmp_path / "p.json").read_bytes()
-    assert "exists" in command("profiles", "export", "tuberculosis-chest-cnn", tmp_path / "q.json").stderr
+    assert "exists" in command("profiles", "export", "diabetic-retinopathy-retina-cnn", tmp_path / "q.json").stderr
     assert "| Held out | people at this site | 40 | 40 |" in command("profiles", "show", name).stdout
 
 

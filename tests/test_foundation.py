@@ -251,13 +251,13 @@ def test_a_timm_encoder_takes_one_entry(tmp_path):
 def test_a_declared_encoder_is_calibrated_and_carried_to_a_plain_install(tmp_path, monkeypatch):
     declare_vit(tmp_path / "weights")
     folder = made_up_site(tmp_path / "site", 42)
-    profile = store.add(calibrate(folder, "tuberculosis", model="mine-probe").profile)
+    profile = store.add(calibrate(folder, "diabetic-retinopathy", model="mine-probe").profile)
     expected = Screener(profile).score(folder / "positive/0.png")
     carry.export_model("mine", tmp_path / "stick")
     monkeypatch.setenv("SCREENING_HOME", str(tmp_path / "laptop"))
     monkeypatch.setitem(sys.modules, "screening.foundation", None)
     carry.import_model(tmp_path / "stick")
-    screener = Screener.open("tuberculosis", model="mine-probe")
+    screener = Screener.open("diabetic-retinopathy", model="mine-probe")
     assert screener.score(folder / "positive/0.png") == expected
     with pytest.raises(ScreeningError, match="`models` extra"):
         screener.overlay(folder / "positive/0.png")

@@ -112,7 +112,7 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
             device=screeners.device,
             progress=widgets.reporting(bar, stop),
         )
-        percent = round(100 * proposal.people.positive.mean(), 1)
+        percent = round(100 * float(proposal.people.positive.mean()), 1)
         return fitted(given[session], percent) | {review: gr.update(visible=True), prevalence: percent}
 
     def fitted(session: Session, percent: float | None) -> dict:
