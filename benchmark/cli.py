@@ -80,7 +80,7 @@ def profiles(
     ),
     models: Annotated[
         str, typer.Option(help="The foundation encoders to fit; these are downloaded.")
-    ] = "siglip,dinov2-small,dinov2-base",
+    ] = "siglip,dinov2-small",
     retrain: Annotated[bool, typer.Option("--retrain", help="Train every network again.")] = False,
     device: DeviceOption = "auto",
 ) -> None:

@@ -142,7 +142,7 @@ def test_from_folders_to_an_active_profile(folder, tmp_path):
     shutil.copy(folder / "positive/0.png", folder / "positive/copy.png")
     shutil.copy(folder / "positive/1.png", folder / "negative/<i>conflict.png")
     save(folder / "positive/black.png", FILM * 0)
-    proposal = calibrate(folder, "diabetic-retinopathy")
+    proposal = calibrate(folder, "diabetic-retinopathy", sensitivity=0.9)
     counts = {why: len(what) for why, what in proposal.left_out.items()}
     assert counts == {
         "Copies of another image": 1,
