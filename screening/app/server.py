@@ -50,6 +50,7 @@ def _scratch(folder: Path) -> Iterator[None]:
     for name in [name for name in os.environ if name.startswith("GRADIO_")]:
         del os.environ[name]
     os.environ.update(GRADIO_TEMP_DIR=str(folder / "files"), GRADIO_ANALYTICS_ENABLED="False")
+    os.environ.setdefault("PATH", os.defpath)  # Gradio cannot be imported without it
     tempfile.tempdir = str(folder)
     try:
         yield
