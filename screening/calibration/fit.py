@@ -7,6 +7,7 @@ from scipy import optimize, special
 from sklearn.covariance import LedoitWolf
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import ThreadpoolController
 
 from screening.encoding.encoder import Encoder
 from screening.errors import ScreeningError
@@ -14,6 +15,7 @@ from screening.profiles.profile import Look, Method, Profile, fingerprint, refer
 from screening.profiles.scoring import Calibration, Head
 from screening.tasks import Task
 
+_POOLS = ThreadpoolController()
 _ABSENT = -30.0  # the logit of a class that the labels never showed
 
 
@@ -22,7 +24,8 @@ def probe(features: np.ndarray, labels: np.ndarray, classes: int) -> Head:
     scaler = StandardScaler().fit(features.astype(np.float64))
     scale = np.sqrt(scaler.var_ + 0.01 * scaler.var_.mean() + 1e-12)  # a near-constant feature must not be blown up
     model = LogisticRegression(C=16 / features.shape[1], class_weight="balanced", max_iter=1000, tol=1e-3)
-    model.fit(((features - scaler.mean_) / scale).astype(np.float32), labels)
+    with _POOLS.limit(limits=1):  # on problems this small, the threads of NumPy and SciPy only fight
+        model.fit(((features - scaler.mean_) / scale).astype(np.float32), labels)
     sides = np.array([[-0.5], [0.5]]) if len(model.classes_) == 2 else np.ones((1, 1))
     weights, bias = np.zeros((classes, features.shape[1])), np.full(classes, _ABSENT)
     weights[model.classes_] = (sides * model.coef_ / scale).round(7)
