@@ -32,10 +32,9 @@ def _needs_models() -> None:
 def _encoders(models: str) -> list[str]:
     """Encoder names, which may be given with a method's suffix."""
     from screening.encoding import specs
+    from screening.profiles.store import encoder_of
 
-    names = [
-        name.strip().removesuffix("-zero-shot").removesuffix("-probe") for name in models.split(",") if name.strip()
-    ]
+    names = [encoder_of(name.strip()) for name in models.split(",") if name.strip()]
     return [name if name == "cnn" else specs.load(name).name for name in dict.fromkeys(names)]
 
 

@@ -82,8 +82,8 @@ def task_choices() -> list[tuple[str, str]]:
 def model_choices(task: str) -> list[tuple[str, str]]:
     """The blank value stands for the active profile, whichever that is when an image is scored."""
     try:
-        fitted = {profile.model for profile in store.everything()[0] if profile.task.name == task}
-        others = [(name if name in fitted else f"{name} (no profile)", name) for name in store.models(store.task(task))]
+        models = store.models(store.task(task))
+        others = [(name if fitted else f"{name} (no profile)", name) for name, fitted in models.items()]
     except ScreeningError:
         others = []
     return [("Recommended (active profile)", ""), *others]

@@ -23,7 +23,6 @@ _SHIFTED_SHARE, _SHIFTED_FEWEST = 0.4, 20  # one image in ten is unfamiliar at t
 @dataclass(frozen=True)
 class Batch:
     folder: Path
-    out: Path
     results: list[Result]
     people: list[Person]
     reused: int  # files whose results came from an earlier run
@@ -93,7 +92,7 @@ def score_folder(
             f"Cannot save results ({error}). Free some disk space and run again; finished work is kept."
         ) from error
     persons = _write_people(grouping, results, screeners, people_file(out), identify) if grouping else []
-    return Batch(folder, out, results, persons, reused, no_overlay)
+    return Batch(folder, results, persons, reused, no_overlay)
 
 
 def _scored(

@@ -110,7 +110,7 @@ def _starting_point(task: Task, model: str | None, base: Profile | None, device:
         if model not in store.models(task):
             raise ScreeningError(store.how_to_get(task, model))
         method = "probe" if model.endswith("-probe") else "zero-shot"
-        name = model.removesuffix(f"-{method}")
+        name = store.encoder_of(model)
     spec = specs.load(name)
     if model and not spec.installed:
         weights.install(spec)

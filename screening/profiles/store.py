@@ -77,25 +77,29 @@ def resolve(task: str, model: str | None = None, profile: str | Path | None = No
     return found
 
 
-def models(task: tasks.Task) -> list[str]:
-    """Every model that could serve a task, with or without a profile."""
+def models(task: tasks.Task) -> dict[str, bool]:
+    """Every model that could serve a task, and whether it has a profile."""
     fitted = {profile.model for profile in everything()[0] if profile.task.name == task.name}
     usable = [spec for spec in specs.available().values() if spec.kind in (None, task.kind)]
     possible = {f"{spec.name}-zero-shot" for spec in usable if spec.zero_shot and task.prompts}
     possible |= {f"{spec.name}-probe" for spec in usable if not spec.name.startswith("study-")}
-    return sorted(fitted) + sorted(possible - fitted)
+    return {name: name in fitted for name in sorted(fitted) + sorted(possible - fitted)}
+
+
+def encoder_of(model: str) -> str:
+    return model.removesuffix("-probe").removesuffix("-zero-shot")
 
 
 def how_to_get(task: tasks.Task, model: str | None) -> str:
     calibrate = f"screening calibrate FOLDER --task {task.name}"
     if model is None:
         return f"The task {task.name} has no active profile. Make one from labelled images: {calibrate}"
-    if model not in models(task):
-        return f"There is no model '{model}' for {task.name}. Choose from: {', '.join(models(task))}."
+    if model not in (known := models(task)):
+        return f"There is no model '{model}' for {task.name}. Choose from: {', '.join(known)}."
     message = (
         f"{model} has no profile for {task.name}, so it gives no decision. Make one with: {calibrate} --model {model}"
     )
-    if specs.load(encoder := model.removesuffix("-probe").removesuffix("-zero-shot")).loader != "onnx":
+    if specs.load(encoder := encoder_of(model)).loader != "onnx":
         message += (
             f" or, from public data: screening-benchmark run {task.kind} "
             f"--data DIR --out DIR --models {encoder} --install"
