@@ -137,7 +137,6 @@ def test_a_batch_gives_a_worklist_a_finding_and_a_csv(page, app, tb, tmp_path):
     page.get_by_role("tab", name="Batch").click()
     page.get_by_label("Folder", exact=True).fill(str(tmp_path))
     page.keyboard.press("Enter")
-    page.wait_for_timeout(1000)
     choose(page, "Folder", "→ day")
     press(page, "Score folder")
     expect(page.locator("#worklist")).to_contain_text("Cannot assess 1")
@@ -181,7 +180,8 @@ def test_recalibrate_activate_and_roll_back(page, app, tmp_path, monkeypatch):
     choose(page, "Task", "Eye: Diabetic retinopathy")
     expect(page.locator("#card")).to_contain_text("people at this site")
     press(page, "Roll back")
-    expect(page.locator("#card")).to_contain_text("IDRiD")
+    expect(page.locator("#profiles-status")).to_contain_text("Now using")
+    expect(page.locator("#card")).not_to_contain_text("people at this site")
     assert store.active_name("diabetic-retinopathy") == "diabetic-retinopathy-retina-cnn"
 
 

@@ -74,9 +74,11 @@ def build(tab: gr.Tab, _: widgets.Screeners) -> None:
         return show(name, selected, "The model is ready.")
 
     outputs = [task, chosen, card, export, fetch, status]
-    gr.on([tab.select, task.input], show, task, outputs, show_progress="hidden")
-    chosen.input(show, [task, chosen], outputs, show_progress="hidden")
-    use.click(make_active, [task, chosen], outputs, show_progress_on=card)
-    undo.click(roll_back, task, outputs, show_progress="hidden")
-    take.upload(receive, take, outputs, show_progress="hidden")
+    # In turn, or a slow redrawing could land after a change and show the profile that was active before it.
+    in_turn = {"concurrency_id": "profiles", "show_progress": "hidden", "trigger_mode": "always_last"}
+    gr.on([tab.select, task.input], show, task, outputs, **in_turn)
+    chosen.input(show, [task, chosen], outputs, **in_turn)
+    use.click(make_active, [task, chosen], outputs, concurrency_id="profiles", show_progress_on=card)
+    undo.click(roll_back, task, outputs, concurrency_id="profiles", show_progress="hidden")
+    take.upload(receive, take, outputs, **in_turn)
     fetch.click(download, [task, chosen], outputs, show_progress_on=card)
