@@ -78,8 +78,8 @@ def profiles(
         "runs/profiles"
     ),
     models: Annotated[
-        str, typer.Option(help="The foundation encoders to fit; these are downloaded.")
-    ] = "siglip,dinov2-small",
+        str, typer.Option(help="The foundation encoders to fit; these are downloaded. Others keep their profiles.")
+    ] = "siglip,dinov2-small,dinov2-base",
     retrain: Annotated[bool, typer.Option("--retrain", help="Train every network again.")] = False,
     device: DeviceOption = "auto",
 ) -> None:

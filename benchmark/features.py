@@ -58,6 +58,6 @@ def cached(key: str, compute: Callable[[Image.Image], np.ndarray], images: Image
 
 def features(encoder: Encoder, images: Images, shift: str = "", shrink: int | None = None) -> np.ndarray:
     def encode(image: Image.Image) -> np.ndarray:
-        return encoder.features(encoder.view(Views(image), shrink))
+        return encoder.encode(Views(image), shrink).features
 
     return cached(encoder.fingerprint(shrink), encode, images, shift)

@@ -10,6 +10,7 @@ import pandas as pd
 from benchmark import data
 from benchmark.features import cached, features
 from screening.calibration import fit, metrics, thresholds
+from screening.calibration.ages import ADULT
 from screening.encoding.encoder import Encoder
 from screening.encoding.prepare import Views
 from screening.encoding.runtime import Network
@@ -19,7 +20,6 @@ from screening.profiles.scoring import Head, sigmoid, within_sides
 from screening.tasks import Task
 
 _CHILDREN = {"kermany", "pneumoniamnist"}
-_ADULT = {"chest": 15, "fundus": 18}
 _LOOK_IMAGES = 400
 ONE_SITE = "Fitted and tested at one site. Such models can miss most cases elsewhere: recalibrate before relying on it."
 
@@ -143,8 +143,8 @@ def _population(task: Task, table: pd.DataFrame) -> Population:
             looks.append(fit.look(gate.look(gate_measures(gate, drawn.image))))
     return Population(
         description=" and ".join(data.SOURCES[source].people for source in sources),
-        min_age=None if _CHILDREN & set(sources) else _ADULT[task.kind],
-        max_age=_ADULT["chest"] if set(sources) <= _CHILDREN else None,
+        min_age=None if _CHILDREN & set(sources) else ADULT[task.kind],
+        max_age=ADULT["chest"] if set(sources) <= _CHILDREN else None,
         gate=gate.checksum,
         looks=tuple(looks),
     )

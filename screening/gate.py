@@ -82,8 +82,8 @@ def gate_for(kind: Kind) -> Gate:
     return loaded_gates[kind]
 
 
-def check_tags(tags: Tags, kind: Kind, population: Population) -> None:
-    """Raise if the DICOM header rules the image or the person out."""
+def check_tags(tags: Tags, kind: Kind) -> None:
+    """Raise if the DICOM header rules the image out."""
     wrong = f"This task needs {_NAMES[kind]}, but the file's"
     if tags.modality not in _MODALITIES[kind] | _UNSPECIFIC:
         raise CannotAssess(f"{wrong} modality is {tags.modality}. Check the task and the file.")
@@ -91,13 +91,16 @@ def check_tags(tags: Tags, kind: Kind, population: Population) -> None:
         raise CannotAssess(f"{wrong} body part is {tags.body_part}. Check the task and the file.")
     if kind == "chest" and tags.view not in _UNSPECIFIC and not re.search(r"\b(PA|AP)\b|FRONT", tags.view):
         raise CannotAssess(f"{wrong} view is {tags.view}. Use the PA or AP film.")
-    if tags.age is not None and tags.age < (population.min_age or 0):
+
+
+def check_age(age: float | None, population: Population) -> None:
+    if age is not None and age < (population.min_age or 0):
         raise CannotAssess(
-            f"This profile is for ages {population.min_age:g} and over, and this person's age is {int(tags.age)}. "
+            f"This profile is for ages {population.min_age:g} and over, and this person's age is {int(age)}. "
             "Have a clinician read the image."
         )
-    if tags.age is not None and population.max_age is not None and tags.age >= population.max_age:
+    if age is not None and population.max_age is not None and age >= population.max_age:
         raise CannotAssess(
-            f"This profile is for children under {population.max_age:g}, and this person's age is {int(tags.age)}. "
+            f"This profile is for children under {population.max_age:g}, and this person's age is {int(age)}. "
             "Choose another model."
         )

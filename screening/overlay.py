@@ -9,18 +9,9 @@ from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
 from screening import home
-from screening.encoding.prepare import Box
+from screening.encoding.prepare import Box, Views
 from screening.errors import ScreeningError
 from screening.reading.raster import OVERLAY_MARK
-
-SIDE = 640
-
-
-def fitted(image: Image.Image) -> Image.Image:
-    """The picture at the size at which it is shown."""
-    scale = SIDE / max(image.size)
-    size = (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
-    return image.resize(size, Image.Resampling.BILINEAR).convert("RGB")
 
 
 def place(heat: np.ndarray, box: Box, size: tuple[int, int]) -> np.ndarray:
@@ -32,12 +23,12 @@ def place(heat: np.ndarray, box: Box, size: tuple[int, int]) -> np.ndarray:
     return np.asarray(canvas)
 
 
-def draw(image: Image.Image, heat: np.ndarray, box: Box) -> Image.Image:
+def draw(views: Views, heat: np.ndarray, box: Box) -> Image.Image:
     """What the model did not see is dimmed, outside a white frame."""
     if not np.ptp(heat) > 0:
         raise ScreeningError("No heat map: no part of the image raised the score more than another.")
-    shown = fitted(image)
-    left, top, right, bottom = (edge * shown.width / image.width for edge in box)
+    shown = views.shown.copy()
+    left, top, right, bottom = (edge * shown.width / views.image.width for edge in box)
     frame = (round(left), round(top), round(right), round(bottom))
     colours = Image.fromarray(_palette().take(place(heat, frame, shown.size), axis=0))
     shown.paste(colours, mask=colours)

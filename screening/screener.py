@@ -9,13 +9,13 @@ from PIL import Image
 
 from screening import overlay
 from screening.encoding import specs, weights
-from screening.encoding.encoder import Encoder, digest
-from screening.encoding.prepare import View, Views
+from screening.encoding.encoder import Encoded, Encoder, digest
+from screening.encoding.prepare import Views
 from screening.encoding.runtime import Device, check_reference
 from screening.errors import CannotAssess, NotAnImage, ScreeningError
-from screening.gate import check_tags, gate_for
+from screening.gate import check_age, check_tags, gate_for
 from screening.profiles import store
-from screening.profiles.profile import AUROC_FLOOR, Population, Profile, fingerprint, reference_logits
+from screening.profiles.profile import AUROC_FLOOR, Profile, fingerprint, reference_logits
 from screening.reading import Tags, read
 from screening.records import Kind
 from screening.result import Decision, Result
@@ -38,26 +38,22 @@ class Case:
         except CannotAssess as error:
             self.failure, self.tags, self.settled = error, error.tags or Tags(), False
 
-    def encode(
-        self, encoder: Encoder, kind: Kind, population: Population, shrink: int | None
-    ) -> tuple[np.ndarray, View, np.ndarray]:
-        """The look, view and features of an image that passes the gate. Every failure is a `CannotAssess`."""
+    def encode(self, encoder: Encoder, kind: Kind, shrink: int | None) -> tuple[np.ndarray, Encoded]:
+        """The look and features of an image that passes the gate. Every failure is a `CannotAssess`."""
         if not (views := self.views):
             raise self.failure or AssertionError
-        check_tags(self.tags, kind, population)
-        key = encoder.fingerprint(shrink)
+        check_tags(self.tags, kind)
         try:
             look = self._once(kind, lambda: gate_for(kind).check(views))
-            view = self._once("view" + key, lambda: encoder.view(views, shrink))
-            features = self._once("features" + key, lambda: encoder.features(view))
-            if not np.isfinite(features).all():
+            encoded = self._once(encoder.fingerprint(shrink), lambda: encoder.encode(views, shrink))
+            if not np.isfinite(encoded.features).all():
                 raise ArithmeticError("its output is not a number")
         except CannotAssess:
             raise
         except Exception as error:
             self.settled = False
             raise CannotAssess(f"The model failed ({error}). Try again, then run `screening doctor`.") from error
-        return look, view, features
+        return look, encoded
 
     def _once(self, key: str, compute: Callable[[], T]) -> T:
         if key not in self._memo:
@@ -160,12 +156,12 @@ class Screener:
         """The picture with its Grad-CAM. Raises `ScreeningError`, saying why, when there is none to show."""
         case = file if isinstance(file, Case) else Case(Path(file))
         try:
-            _, view, features = self._encode(case)
-            heat = self.encoder.heat(view, self.profile.direction(features), self.profile.head.feature)
+            _, encoded, features = self._encode(case)
+            heat = self.encoder.heat(encoded, self.profile.direction(features), self.profile.head.feature)
         except Exception as error:  # a missing heat map must not cost the decision
             raise ScreeningError(f"No heat map. {error}") from error
         assert case.views
-        return overlay.draw(case.views.image, heat, view.box)
+        return overlay.draw(case.views, heat, encoded.view.box)
 
     def save_overlay(self, case: Case, folder: Path, name: str) -> str:
         """Write the overlay as PNG, or return why there is none."""
@@ -177,7 +173,9 @@ class Screener:
             return str(error)
         return ""
 
-    def _encode(self, case: Case) -> tuple[np.ndarray, View, np.ndarray]:
+    def _encode(self, case: Case) -> tuple[np.ndarray, Encoded, np.ndarray]:
+        """Last come the features that the head takes."""
         profile = self.profile
-        look, view, features = case.encode(self.encoder, profile.task.kind, profile.population, profile.shrink)
-        return look, view, self.encoder.part(features, profile.head.feature)
+        look, encoded = case.encode(self.encoder, profile.task.kind, profile.shrink)
+        check_age(case.tags.age, profile.population)
+        return look, encoded, self.encoder.part(encoded.features, profile.head.feature)

@@ -94,9 +94,9 @@ def test_a_stopped_run_goes_on_and_ends_with_the_same_rows(how, tmp_path, tb):
 
 
 def test_a_failed_inference_is_a_row_and_is_tried_again(folder, tb, tmp_path, monkeypatch):
-    real, outcomes = tb.encoder.features, iter([np.nan, 1, None, 1, 1, 1])
+    real, outcomes = tb.encoder._run, iter([np.nan, 1, None, 1, 1, 1])
     with monkeypatch.context() as patch:
-        patch.setattr(tb.encoder, "features", lambda view: real(view) * next(outcomes))
+        patch.setattr(tb.encoder, "_run", lambda pixels: (real(pixels)[0] * next(outcomes), None))
         batch = score_folder(folder, [tb], tmp_path / "out.csv")
     assert [result.decision for result in batch.results].count("cannot_assess") == 2
     batch = score_folder(folder, [tb], tmp_path / "out.csv")

@@ -3,17 +3,19 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FILM, made_up_site, save
+from helpers import EYE, FILM, dicom, made_up_site, save
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy import special, stats
 from sklearn.metrics import f1_score, roc_auc_score
 
 from screening import Screener, ScreeningError, calibrate, home, pages
 from screening.calibration import fit, metrics, review, site, thresholds
+from screening.calibration.ages import with_ages_of
 from screening.calibration.heads import Scoring
 from screening.calibration.sample import Sample
-from screening.profiles.profile import OperatingPoint
+from screening.profiles.profile import OperatingPoint, Population
 from screening.screener import activate
 
 PROMISE = OperatingPoint(rule="sensitivity", target=0.9, confidence=0.95)
@@ -96,10 +98,14 @@ def proposal_from(tb, old_signal, other_signal, count=200, seed=0):
         }
     )
     sample = Sample(
-        images.assign(old=tb.profile.probabilities(features)[0]), features, rng.normal(size=(2 * count, 40)), {}
+        images.assign(old=tb.profile.probabilities(features)[0]),
+        features,
+        rng.normal(size=(2 * count, 40)),
+        tb.profile.population,
+        {},
     )
     start = Scoring(tb.encoder, tb.profile.task, "cnn", tb.profile.head)
-    return site.propose(sample, start, tb.profile, PROMISE, tb.profile.population)
+    return site.propose(sample, start, tb.profile, PROMISE)
 
 
 def test_a_probe_is_kept_only_if_it_wins(tb):
@@ -178,3 +184,34 @@ def test_a_task_of_ones_own_takes_one_data_file(folder):
     activate(calibrate(folder, "spots").profile)
     result = Screener.open("spots").score(folder / "positive/0.png")
     assert (result.decision, result.grade) == ("refer", "spots")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "ages", "expected"),
+    [
+        ((None, None), [40] * 40, (15, None)),
+        ((None, None), [4] * 40, (None, 15)),
+        ((None, None), [4] + [40] * 39, (None, None)),
+        ((None, None), [None] * 30 + [40] * 10, (None, None)),
+        ((15, None), [None] * 40, (15, None)),
+        ((15, None), [4] * 19 + [40] * 21, (15, None)),
+        ((15, None), [4] * 20 + [40] * 20, (None, None)),
+        ((15, None), [4] * 40, (None, 15)),
+        ((15, None), [4] * 10, (15, None)),
+        ((None, 15), [40] * 40, (15, None)),
+    ],
+)
+def test_age_limits_follow_the_people_at_the_site(earlier, ages, expected):
+    images = pd.DataFrame({"age": ages, "person": range(len(ages)), "positive": np.arange(len(ages)) % 2 == 0})
+    found = with_ages_of(images, Population(description="", min_age=earlier[0], max_age=earlier[1]), "chest")
+    assert (found.min_age, found.max_age) == expected
+
+
+def test_a_childrens_clinic_gets_a_profile_for_children_only(folder, tmp_path, dr):
+    for path in folder.glob("*/*.png"):
+        dicom(tmp_path / "site" / path.parent.name / path.stem, np.asarray(Image.open(path)), "RGB", PatientAge="012Y")
+    child, adult = tmp_path / "site/positive/0", dicom(tmp_path / "adult", EYE, "RGB", PatientAge="050Y")
+    proposal = calibrate(tmp_path / "site", "diabetic-retinopathy")
+    assert "an age of 18 or more" in pages.calibration_report(proposal)
+    assert dr.score(child).decision == "cannot_assess"
+    assert [Screener(proposal.profile).score(file).decision for file in (child, adult)] == ["refer", "cannot_assess"]

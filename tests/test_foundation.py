@@ -195,13 +195,13 @@ def test_openclip_gives_features_before_and_after_projection(tmp_path):
     )
     torch.save(model.state_dict(), tmp_path / spec.weights)
     encoder = Encoder(spec)
-    view = encoder.view(Views(Image.fromarray(EYE)))
-    features, pixels = encoder.features(view), torch.from_numpy(spec.preparation.normalised(view.pixels()))[None]
+    encoded = encoder.encode(Views(Image.fromarray(EYE)))
+    features, pixels = encoded.features, torch.from_numpy(spec.preparation.normalised(encoded.view.pixels()))[None]
     assert encoder.part(features, "pooled").shape == (64,)
     assert encoder.part(features, "projected") == pytest.approx(
         model.encode_image(pixels, normalize=True)[0].detach().numpy(), abs=1e-4
     )
-    assert np.ptp(encoder.heat(view, np.linspace(-1, 1, 16), "projected")) > 0
+    assert np.ptp(encoder.heat(encoded, np.linspace(-1, 1, 16), "projected")) > 0
 
 
 def test_preprocessing_matches_upstream():
@@ -233,8 +233,8 @@ def test_a_vits_heat_peaks_on_a_planted_patch(tmp_path):
     blank = np.full((224, 224, 3), 128, np.uint8)
     marked = blank.copy()
     marked[48:80, 160:192] = 255
-    plain, planted = (encoder.view(Views(Image.fromarray(pixels))) for pixels in (blank, marked))
-    heat = encoder.heat(planted, encoder.features(planted) - encoder.features(plain), "pooled")
+    plain, planted = (encoder.encode(Views(Image.fromarray(pixels))) for pixels in (blank, marked))
+    heat = encoder.heat(planted, planted.features - plain.features, "pooled")
     y, x = np.unravel_index(heat.argmax(), heat.shape)
     assert (48 <= y < 80, 160 <= x < 192) == (True, True)
 

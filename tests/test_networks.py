@@ -21,8 +21,8 @@ def test_the_study_cnn_has_the_published_size():
 def test_features_and_grad_cam_match_pytorch(path):
     profile = read_profile(path)
     encoder = Screener(profile).encoder
-    view = encoder.view(Views(read(FILM_FILE if profile.task.kind == "chest" else EYE_FILE).image))
-    features, pixels = encoder.features(view), torch.from_numpy(view.pixels())[None]
+    encoded = encoder.encode(Views(read(FILM_FILE if profile.task.kind == "chest" else EYE_FILE).image))
+    features, pixels = encoded.features, torch.from_numpy(encoded.view.pixels())[None]
     twin = restore(encoder.spec.folder / encoder.spec.weights, encoder.spec.preparation.region)
     assert twin(pixels)[0].detach().numpy() == pytest.approx(features, abs=2e-3)
     refers = torch.tensor(profile.task.refers)
@@ -35,5 +35,5 @@ def test_features_and_grad_cam_match_pytorch(path):
 
     with GradCAM(twin, [twin.body]) as cam:
         expected = cam(pixels, [log_odds])[0]
-    found = cv2.resize(encoder.heat(view, profile.direction(features), "pooled"), expected.shape)
+    found = cv2.resize(encoder.heat(encoded, profile.direction(features), "pooled"), expected.shape)
     assert np.corrcoef(found.ravel(), expected.ravel())[0, 1] >= 0.99

@@ -9,7 +9,7 @@ from helpers import EYE, EYE_FILE, FILM, FILM_FILE, dicom, packaged, save
 from PIL import Image, ImageFilter
 
 from screening import Screener, ScreeningError, home, overlay, tasks
-from screening.encoding.prepare import Preparation, Views, prepare
+from screening.encoding.prepare import SHOWN_SIDE, Preparation, Views, prepare
 from screening.encoding.runtime import Network
 from screening.profiles import store
 
@@ -93,9 +93,11 @@ def test_a_failing_network_never_clears_anyone(broken, fault, tb, monkeypatch):
 
 def test_a_faulty_accelerator_is_caught_at_load(tb, monkeypatch):
     real = Network.run
-    monkeypatch.setattr(
-        Network, "run", lambda self, *inputs: [output * (1 + 0.1 * len(inputs[1:])) for output in real(self, *inputs)]
-    )
+
+    def faulty(network, pixels):
+        return [output * (1.1 if "maps" in network.outputs else 1) for output in real(network, pixels)]
+
+    monkeypatch.setattr(Network, "run", faulty)
     with pytest.raises(ScreeningError, match="self-check"):
         Screener(tb.profile)
 
@@ -172,15 +174,15 @@ def test_heat_lands_where_the_marker_is(region, short_side):
         Views(image), Preparation(region=region, size=224, short_side=short_side, mean=(0, 0, 0), std=(1, 1, 1))
     )
     heat = (view.pixels()[0] > 0.7) * 1.0
-    drawn = np.asarray(overlay.draw(Image.new("RGB", image.size, (100, 100, 100)), heat, view.box), int)
+    drawn = np.asarray(overlay.draw(Views(Image.new("RGB", image.size, (100, 100, 100))), heat, view.box), int)
     y, x = np.nonzero(drawn[..., 0] - drawn[..., 2] > 80)
-    assert np.array([x.mean(), y.mean()]) * 3000 / overlay.SIDE == pytest.approx([2020, 520], abs=15)
+    assert np.array([x.mean(), y.mean()]) * 3000 / SHOWN_SIDE == pytest.approx([2020, 520], abs=15)
     assert drawn[200, 20, 0] == (50 if region in ("centre", "field") else 100)  # what was not seen is dimmed
 
 
 def test_a_flat_map_is_reported_as_unavailable():
     with pytest.raises(ScreeningError, match="No heat map"):
-        overlay.draw(Image.fromarray(FILM), np.zeros((7, 7)), (0, 0, 480, 512))
+        overlay.draw(Views(Image.fromarray(FILM)), np.zeros((7, 7)), (0, 0, 480, 512))
 
 
 def test_a_model_without_a_profile_says_how_to_get_one():

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from benchmark import data
-from benchmark.fitting import build_profile
+from benchmark.fitting import build_profile, trained_head
 from benchmark.shipping.defaults import default_profile, left_out_profile
 from benchmark.shipping.gate_evidence import gate_report
 from benchmark.studies import chest, fundus
@@ -20,8 +20,9 @@ from screening.encoding import weights
 from screening.encoding.encoder import Encoder
 from screening.encoding.runtime import Device, Network
 from screening.encoding.specs import Spec
+from screening.errors import ScreeningError
 from screening.gate import Gate, loaded_gates
-from screening.profiles.profile import Profile
+from screening.profiles.profile import Figures, Profile, read_profile
 from screening.records import Kind
 
 log = logging.getLogger(__name__)
@@ -35,11 +36,21 @@ def build(root: Path, out: Path, work: Path, models: list[str], retrain: bool, d
         path.unlink()
     gates = {kind: _gate(kind, root, out, work) for kind in _KINDS}
     loaded_gates.update({kind: gate for kind, (gate, _) in gates.items()})  # the profiles must describe these gates
-    defaults = [profile for recipe in RECIPES for profile in _defaults(recipe, root, out, work, device)]
+    earlier = {path.stem: read_profile(path) for path in out.glob("profiles/*.json")}
+    defaults = [profile for recipe in RECIPES for profile in _defaults(recipe, root, out, work, device, earlier)]
     profiles = [
         profile.replaced(name=f"{profile.task.name}-{profile.model}")
         for profile in (*defaults, *_studies(root, out, work, models, device))
     ]
+    profiles += [
+        profile
+        for profile in earlier.values()
+        if profile.method != "cnn"
+        and profile.encoder not in models
+        and profile.population.gate == gates[profile.task.kind][0].checksum
+    ]
+    card = out / "cards" / "gates.md"
+    report = gate_report(root, gates, card.read_text(encoding="utf-8") if card.exists() else "")
     for stale in [*out.glob("profiles/*.json"), *out.glob("cards/*.md")]:
         stale.unlink()
     for profile in profiles:
@@ -51,7 +62,7 @@ def build(root: Path, out: Path, work: Path, models: list[str], retrain: bool, d
     home.write(
         out / "defaults.json", json.dumps({p.task.name: p.name for p in profiles[: len(defaults)]}, indent=1) + "\n"
     )
-    home.write(out / "cards" / "gates.md", gate_report(root, gates))
+    home.write(card, report)
     for path in filter(Path.is_file, out.rglob("*")):
         path.chmod(0o644)  # these are for every user of the installation
 
@@ -64,7 +75,9 @@ def _gate(kind: Kind, root: Path, out: Path, work: Path) -> tuple[Gate, Gate | N
     return Gate(kind, path), Gate(kind, left_out) if left_out.exists() else None
 
 
-def _defaults(recipe: Recipe, root: Path, out: Path, work: Path, device: Device) -> list[Profile]:
+def _defaults(
+    recipe: Recipe, root: Path, out: Path, work: Path, device: Device, earlier: dict[str, Profile]
+) -> list[Profile]:
     region, folder, early_name = recipe.preparation.region, out / "encoders", f"{recipe.name}-without-{recipe.late}"
     spec = Spec(
         name=recipe.name,
@@ -101,10 +114,14 @@ def _defaults(recipe: Recipe, root: Path, out: Path, work: Path, device: Device)
     profiles = []
     for task in map(tasks.load, recipe.tasks):
         log.info("Fitting %s", task.name)
-        left_out = left_out_profile(root, recipe, task, Encoder(early)) if early.installed else None
-        if left_out:
+        unseen: Figures | None = None
+        if not early.installed and (kept := earlier.get(f"{task.name}-{recipe.name}-cnn")):
+            # Only training gives the early network, so its figures stay for as long as the weights do.
+            unseen = next((figures for figures in kept.evidence.figures if figures.setting == "unseen"), None)
+        elif early.installed and (left_out := left_out_profile(root, recipe, task, Encoder(early))):
             home.write(work / "left-out" / "profiles" / f"{task.name}.json", left_out[0].to_json())
-        profiles.append(default_profile(root, recipe, task, Encoder(spec), left_out[1] if left_out else None))
+            unseen = left_out[1]
+        profiles.append(default_profile(root, recipe, task, Encoder(spec), unseen))
     return profiles
 
 
@@ -113,16 +130,19 @@ def _studies(root: Path, out: Path, work: Path, models: list[str], device: Devic
     run = Run(root, work / "studies", models, device)
     chest_sets = [chest.study_set(run, name) for name in chest.SETS]
     for study in chest_sets:
-        trained, head = chest.trained_cnn(run, study, seed=0)
-        name = f"study-{study.name}"
-        spec = trained.spec.model_copy(update={"name": name, "weights": f"{name}.onnx", "folder": out / "encoders"})
-        shutil.copyfile(trained.spec.folder / trained.spec.weights, spec.folder / spec.weights)
+        spec = chest.cnn_spec(study, f"study-{study.name}", out / "encoders" / f"study-{study.name}.onnx")
+        if not spec.installed:
+            trained = chest.trained_cnn(run, study, seed=0)[0].spec
+            shutil.copyfile(trained.folder / trained.weights, spec.folder / spec.weights)
         spec.save(spec.folder)
-        run.keep(build_profile(Encoder(spec), study.task, "cnn", head, study.whole))
+        encoder = Encoder(spec)
+        run.keep(build_profile(encoder, study.task, "cnn", trained_head(encoder, study.task), study.whole))
     for encoder in run.encoders("fundus") if models else ():
         for name in ("idrid", "refuge", "odir-200x3"):
             fundus.keep_profiles(run, fundus.study_set(run, name), encoder)
         for study in chest_sets if encoder.spec.kind is None else ():
             for method, head in chest.heads(encoder, study).items():
                 run.keep(build_profile(encoder, study.task, method, head, study.table, shrink=study.shrink))
+    if run.not_run:
+        raise ScreeningError(" ".join(run.not_run.values()))
     return run.profiles

@@ -111,17 +111,15 @@ def _heat_on_target(root: Path, profile: Profile, encoder: Encoder) -> dict[str,
     for image, mask in rows.dropna(subset="mask")[["image", "mask"]].values:
         views = Views(picture(image))
         try:
-            view = encoder.view(views, profile.shrink)
+            encoded = encoder.encode(views, profile.shrink)
         except CannotAssess:
             continue
-        heat = encoder.heat(view, profile.direction(encoder.features(view)), "pooled")
+        heat, box = encoder.heat(encoded, profile.direction(encoded.features), "pooled"), encoded.view.box
         drawn = np.asarray(Image.open(mask).convert("L").resize(views.image.size, Image.Resampling.NEAREST))
         inside = drawn > 127 if region == "lungs" else drawn < 200
         if np.ptp(heat):
-            placed = overlay.place(heat, view.box, views.image.size)
-            shares.append(
-                (placed[inside].sum() / placed.sum(), inside.sum() / np.prod(np.subtract(view.box[2:], view.box[:2])))
-            )
+            placed = overlay.place(heat, box, views.image.size)
+            shares.append((placed[inside].sum() / placed.sum(), inside.sum() / np.prod(np.subtract(box[2:], box[:2]))))
     place = "inside the lungs (Shenzhen TB films)" if region == "lungs" else "on the optic disc (REFUGE glaucoma)"
     return (
         dict(zip((f"Share of the heat {place}", "The same share by chance"), np.mean(shares, 0).tolist(), strict=True))

@@ -24,6 +24,7 @@ _REAL = {
     "skimage": "horse.png logo.png chessboard_RGB.png",
 }
 _MOST = 200
+_LEFT_OUT = "by a gate trained without it"
 
 
 def _stopped(gate: Gate, images: Iterable[Image.Image]) -> list[bool]:
@@ -37,11 +38,12 @@ def _stopped(gate: Gate, images: Iterable[Image.Image]) -> list[bool]:
     return list(map(stops, images))
 
 
-def _groups(kind: Kind, root: Path, gate: Gate, left_out: Gate | None) -> Iterator[tuple[str, str, list[bool]]]:
-    tests = {
-        source: data.load(root, source).query("split == 'test'").sample(frac=1, random_state=0).head(_MOST)
-        for source in SOURCES[kind]
-    }
+def _tests(root: Path, source: str) -> pd.DataFrame:
+    return data.load(root, source).query("split == 'test'").sample(frac=1, random_state=0).head(_MOST)
+
+
+def _groups(kind: Kind, root: Path, gate: Gate) -> Iterator[tuple[str, str, list[bool]]]:
+    tests = {source: _tests(root, source) for source in SOURCES[kind]}
     for source, rows in tests.items():
         yield "pass", f"{data.SOURCES[source].title} test images", _stopped(gate, map(picture, rows.image))
     pooled = pd.concat(tests.values())
@@ -57,13 +59,6 @@ def _groups(kind: Kind, root: Path, gate: Gate, left_out: Gate | None) -> Iterat
         "Simulated changes of device",
         _stopped(gate, (shifts[n % len(shifts)](picture(image)) for n, image in enumerate(pooled.image))),
     )
-    if left_out:
-        late = SOURCES[kind][-1]
-        yield (
-            "pass",
-            f"{data.SOURCES[late].title}, by a gate trained without it",
-            _stopped(left_out, map(picture, tests[late].image)),
-        )
     own, foreign = (
         good_images(root, kind, "test", 70),
         good_images(root, "fundus" if kind == "chest" else "chest", "test", 70),
@@ -83,9 +78,20 @@ def _groups(kind: Kind, root: Path, gate: Gate, left_out: Gate | None) -> Iterat
         yield "stop", f"Simulated as in training: {fault}", _stopped(gate, made)
 
 
-def gate_report(root: Path, gates: dict[Kind, tuple[Gate, Gate | None]]) -> str:
+def gate_report(root: Path, gates: dict[Kind, tuple[Gate, Gate | None]], earlier: str) -> str:
+    """Only training gives the gate that left a site out. Without it, the `earlier` report's row stays."""
     lines = ["# The gates\n", "| Gate | Images | Should | Count | Stopped |", "|---|---|---|---|---|"]
     for kind, (gate, left_out) in gates.items():
-        for should, name, stopped in _groups(kind, root, gate, left_out):
-            lines.append(f"| {kind} | {name} | {should} | {len(stopped)} | {sum(stopped)} ({np.mean(stopped):.1%}) |")
+        for should, name, stopped in _groups(kind, root, gate):
+            lines.append(_row(kind, name, should, stopped))
+        if left_out:
+            late = SOURCES[kind][-1]
+            stopped = _stopped(left_out, map(picture, _tests(root, late).image))
+            lines.append(_row(kind, f"{data.SOURCES[late].title}, {_LEFT_OUT}", "pass", stopped))
+        else:
+            lines += [line for line in earlier.splitlines() if line.startswith(f"| {kind} ") and _LEFT_OUT in line]
     return "\n".join(lines) + "\n"
+
+
+def _row(kind: Kind, name: str, should: str, stopped: list[bool]) -> str:
+    return f"| {kind} | {name} | {should} | {len(stopped)} | {sum(stopped)} ({np.mean(stopped):.1%}) |"

@@ -193,7 +193,7 @@ def _shown(screener: Screener, file: Path) -> str:
 
 
 def _encode(encoder: Encoder, file: Path) -> object:
-    return encoder.features(encoder.view(Views(read(file).image)))
+    return encoder.encode(Views(read(file).image))
 
 
 PARTS = ("folder", "cold", "app", "foundation", "large", "features")

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,10 @@ class StudySet:
     whole: pd.DataFrame  # for the CNN
     table: pd.DataFrame  # for the large encoders, with the training part cut down
     shrink: int | None
+
+    @property
+    def cnn_preparation(self) -> Preparation:
+        return Preparation(region="whole", size=64, mean=(0,), std=(1,), interpolation="bilinear", shrink=self.shrink)
 
 
 def study_set(run: Run, name: str) -> StudySet:
@@ -79,8 +84,7 @@ def heads(encoder: Encoder, study: StudySet) -> dict[Method, Head]:
 
 def trained_cnn(run: Run, study: StudySet, seed: int) -> tuple[Encoder, Head]:
     """Trained once for each set, seed and recipe, and named after them."""
-    how = Preparation(region="whole", size=64, mean=(0,), std=(1,), interpolation="bilinear", shrink=study.shrink)
-    epochs = SETS[study.name][1] // (4 if run.quick else 1)
+    how, epochs = study.cnn_preparation, SETS[study.name][1] // (4 if run.quick else 1)
     key = digest(study.whole.image.map(content).tolist(), study.whole.split.tolist(), how.model_dump(), epochs, seed)
     path = home.folder("cache") / f"study-{key[:16]}.onnx"
     if not path.exists():
@@ -88,18 +92,23 @@ def trained_cnn(run: Run, study: StudySet, seed: int) -> tuple[Encoder, Head]:
 
         log.info("Training the CNN on %s, seed %d", study.name, seed)
         train_study_cnn(study.whole, study.task, how, epochs, seed, weights.accelerator(run.device), path)
-    spec = Spec(
-        name=f"study-{weights.checksum(path)[:6]}",
+    spec = cnn_spec(study, f"study-{weights.checksum(path)[:6]}", path)
+    encoder = Encoder(spec)  # ONNX Runtime picks its own device: it has no MPS
+    return encoder, trained_head(encoder, study.task)
+
+
+def cnn_spec(study: StudySet, name: str, path: Path) -> Spec:
+    return Spec(
+        name=name,
         title="The chest study's CNN",
         loader="onnx",
         kind="chest",
         licence="Apache-2.0, subject to the terms of its training data",
         weights=path.name,
-        preparation=how,
+        preparation=study.cnn_preparation,
+        general=False,
         folder=path.parent,
     )
-    encoder = Encoder(spec)  # ONNX Runtime picks its own device: it has no MPS
-    return encoder, trained_head(encoder, study.task)
 
 
 def _evaluate(

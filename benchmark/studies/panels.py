@@ -37,9 +37,9 @@ def samples(test: pd.DataFrame, found: Predictions) -> str:
 
 def heat_maps(encoder: Encoder, head: Head, table: pd.DataFrame, task: Task) -> str:
     def drawn(image: Image.Image) -> Image.Image:
-        view = encoder.view(Views(image))
-        heat = encoder.heat(view, head.matrix[1] - head.matrix[0], head.feature)
-        return overlay.draw(image, heat, view.box) if np.ptp(heat) else image
+        encoded = encoder.encode(views := Views(image))
+        heat = encoder.heat(encoded, head.matrix[1] - head.matrix[0], head.feature)
+        return overlay.draw(views, heat, encoded.view.box) if np.ptp(heat) else image
 
     test = table[table.split == "test"]
     return _panel(

@@ -24,19 +24,18 @@ def export(module: nn.Module, shape: tuple[int, int], path: Path, notes: dict[st
     module = fold(copy.deepcopy(module).cpu()).requires_grad_(False)
     for parameter in module.parameters():
         parameter.copy_(parameter.half())
-    inputs = {"pixels": torch.from_numpy(pattern(*shape))[None]}
+    pixels = torch.from_numpy(pattern(*shape))[None]
     if encoder := isinstance(module, Compact | StudyCNN):
-        inputs["direction"] = torch.linspace(-0.01, 0.02, module(inputs["pixels"]).shape[1])[None]
         module = Explained(module).eval()
-    expected = module(*inputs.values())
-    expected = expected if isinstance(expected, tuple) else (expected,)
+    expected = module(pixels) if encoder else (module(pixels),)
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             module,
-            tuple(inputs.values()),
+            (pixels,),
             file,
-            input_names=list(inputs),
+            input_names=["pixels"],
+            output_names=["features", "maps"] if encoder else None,
             opset_version=17,
             dynamo=False,
             do_constant_folding=False,
@@ -47,7 +46,7 @@ def export(module: nn.Module, shape: tuple[int, int], path: Path, notes: dict[st
     reference = {} if encoder else {"reference": json.dumps(expected[0][0].tolist())}
     helper.set_model_props(model, reference | (notes or {}))
     home.write(path, model.SerializeToString())
-    for found, wanted in zip(Network(path).run(*(x[0].numpy() for x in inputs.values())), expected, strict=True):
+    for found, wanted in zip(Network(path).run(pixels[0].numpy()), expected, strict=True):
         check_reference(found, wanted[0].numpy(), path.name)
 
 

@@ -61,10 +61,9 @@ class Compact(nn.Module):
     def pool(self, maps: Tensor) -> Tensor:
         return torch.cat([maps.mean((2, 3)), 0.25 * maps.amax((2, 3))], 1)
 
-    def channel_weights(self, features: Tensor, direction: Tensor) -> Tensor:
-        """Grad-CAM's weights, up to a constant: the gradient along `direction`, summed over each channel's map."""
-        by_mean, by_maximum = direction.chunk(2, 1)
-        return by_mean + 0.25 * by_maximum
+    def feature_maps(self, features: Tensor, maps: Tensor) -> Tensor:
+        """Each feature's Grad-CAM before its ReLU: the channels, each weighted by its summed gradient."""
+        return torch.cat([maps, 0.25 * maps], 1)
 
 
 class StudyCNN(nn.Module):
@@ -87,22 +86,22 @@ class StudyCNN(nn.Module):
     def pool(self, maps: Tensor) -> Tensor:
         return self.hidden(maps.flatten(1)).relu()
 
-    def channel_weights(self, features: Tensor, direction: Tensor) -> Tensor:
-        return (direction * (features > 0)) @ self.hidden.weight.unflatten(1, (64, 64)).sum(2)
+    def feature_maps(self, features: Tensor, maps: Tensor) -> Tensor:
+        gradients = self.hidden.weight.unflatten(1, (64, 64)).sum(2)
+        return functional.conv2d(maps, gradients[:, :, None, None]) * (features > 0)[:, :, None, None]
 
 
 class Explained(nn.Module):
-    """An encoder as it is exported: pixels and a direction in feature space give features and Grad-CAM."""
+    """An encoder as it is exported: pixels give features, and the maps that any head's Grad-CAM is a sum of."""
 
     def __init__(self, encoder: Compact | StudyCNN) -> None:
         super().__init__()
         self.encoder = encoder
 
-    def forward(self, pixels: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         maps = self.encoder.maps(pixels)
         features = self.encoder.pool(maps)
-        weights = self.encoder.channel_weights(features, direction)
-        return features, (weights[:, :, None, None] * maps).sum(1).relu()
+        return features, self.encoder.feature_maps(features, maps)
 
 
 class Locator(nn.Module):

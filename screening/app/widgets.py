@@ -16,7 +16,7 @@ from typing import Any
 import gradio as gr
 from PIL import Image
 
-from screening import overlay, pages, people
+from screening import pages, people
 from screening.encoding.runtime import Device, cores
 from screening.errors import ScreeningError
 from screening.profiles import store
@@ -179,7 +179,7 @@ def slip(screener: Screener, cases: list[Case], sides: list[str], owner: people.
             heat = screener.overlay(case)
         except ScreeningError as error:
             why_not = str(error)
-        images.append(Shown(result, side, overlay.fitted(case.views.image) if case.views else None, heat, why_not))
+        images.append(Shown(result, side, case.views.shown if case.views else None, heat, why_not))
     person = people.combine(
         "", [people.Image(image.result, image.side) for image in images], screener.profile.task.kind
     )

@@ -1,19 +1,18 @@
 """Score a folder."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from screening import __version__, overlay
 from screening.batch import sheets
-from screening.batch.journal import Journal, stamp
+from screening.batch.journal import Journal
+from screening.batch.scoring import Job
 from screening.errors import CannotAssess, ScreeningError
-from screening.parallel import in_order
 from screening.people import Grouping, Person
-from screening.reading.walk import Entry, walk
+from screening.reading.walk import walk
 from screening.result import COLUMNS, Result
-from screening.screener import Case, Screener
+from screening.screener import Screener
 
 PEOPLE_COLUMNS = ("person", "decision", "probability", "threshold", "reason", "profile", "task", "images", "files")
 IDENTITY_COLUMNS = ("name", "birth_date")
@@ -77,13 +76,12 @@ def score_folder(
     results, no_overlay, reused = [], list[str](), 0
     try:
         with Journal(folder) as journal, sheets.writing(out, COLUMNS) as write:
-            for done, (found, old) in enumerate(
-                _scored(folder, entries, screeners, journal, overlays, identify, no_overlay), 1
-            ):
-                for result in found:
+            for done, scored in enumerate(Job(folder, screeners, overlays, identify).run(entries, journal), 1):
+                for result in scored.results:
                     write(result.row())
-                results += found
-                reused += old
+                results += scored.results
+                no_overlay += scored.no_overlay
+                reused += scored.reused
                 progress(done, len(entries))
             if not people and people_file(out).exists():  # it would pass for a summary of these results
                 people_file(out).replace(outdated)
@@ -93,52 +91,6 @@ def score_folder(
         ) from error
     persons = _write_people(grouping, results, screeners, people_file(out), identify) if grouping else []
     return Batch(folder, results, persons, reused, no_overlay)
-
-
-def _scored(
-    folder: Path,
-    entries: list[Entry],
-    screeners: Sequence[Screener],
-    journal: Journal,
-    overlays: Path | None,
-    identify: bool,
-    no_overlay: list[str],
-) -> Iterator[tuple[list[Result], bool]]:
-    """Each file's results, and whether they came from the journal."""
-    identities = [f"{s.identity[:32]} {__version__} {identify} {overlays and ascii(overlays)}" for s in screeners]
-
-    def overlay_stamps(name: str) -> str:
-        """A result is reused only while its overlays are still the ones drawn with it."""
-        return (
-            "".join(stamp(overlay.file_for(overlays, name, s.profile.task.name)) for s in screeners) if overlays else ""
-        )
-
-    def recall(entry: Entry) -> tuple[Entry, str, list[Result]]:
-        mark = stamp(folder / entry.name)
-        if entry.problem:
-            return entry, mark, [screener.unassessed(entry.name, entry.problem) for screener in screeners]
-        whole = mark + overlay_stamps(entry.name)
-        known = [result for identity in identities if (result := journal.get(identity, entry.name, whole))]
-        return entry, mark, known if len(known) == len(screeners) else []
-
-    def score(job: tuple[Entry, str, list[Result]]) -> tuple[list[Result], str]:
-        case = Case(folder / job[0].name, job[0].name)
-        if not identify:
-            case.tags = replace(case.tags, patient_name="", birth_date="")
-        found = [screener.score(case) for screener in screeners]
-        for screener, result in zip(screeners, found, strict=True):
-            if overlays and (why := screener.save_overlay(case, overlays, case.name)) and result.probability:
-                no_overlay.append(f"{case.name}: {why}")
-                case.settled = False
-        return found, job[1] + overlay_stamps(case.name) if case.settled else ""
-
-    jobs = [recall(entry) for entry in entries]
-    fresh = in_order(score, (job for job in jobs if not job[2]))
-    for entry, _, known in jobs:
-        found, mark = (known, "") if known else next(fresh)
-        for identity, result in zip(identities, found, strict=True) if mark else ():
-            journal.put(identity, mark, result)
-        yield found, bool(known) and not entry.problem
 
 
 def _write_people(

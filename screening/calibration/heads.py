@@ -8,13 +8,13 @@ import pandas as pd
 
 from screening.calibration import fit, metrics
 from screening.calibration.sample import Sample, by_person, folds
+from screening.calibration.thresholds import FEWEST
 from screening.encoding.encoder import Encoder
 from screening.errors import ScreeningError
 from screening.profiles.profile import Method
 from screening.profiles.scoring import Head, within_sides
 from screening.tasks import Task
 
-FEWEST = 10  # people of each outcome, for anything at all
 FOR_A_PROBE = 30  # people of each outcome, besides those set aside, to challenge an existing head
 _GAIN = 0.005  # of cross-validated AUROC, by which a probe must win
 

@@ -11,9 +11,11 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import StratifiedKFold
 
+from screening.calibration.ages import with_ages_of
 from screening.calibration.labels import Labels
 from screening.encoding.encoder import Encoder
 from screening.errors import CannotAssess, NotAnImage, ScreeningError
+from screening.gate import check_age
 from screening.parallel import in_order
 from screening.people import without_side
 from screening.profiles.profile import Population
@@ -28,6 +30,7 @@ class Sample:
     images: pd.DataFrame  # file, person, positive, grade (-1 if unknown), extras, and `old`: the probability in use
     features: np.ndarray
     looks: np.ndarray
+    population: Population
     left_out: dict[str, list[str]]
     origin: str = ""  # of the labels
 
@@ -45,7 +48,7 @@ def collect(
     def encode(name: str) -> dict | CannotAssess:
         case, label = Case(folder / name, name), labels.by_file[name]
         try:
-            look, _, features = case.encode(encoder, kind, population, shrink)
+            look, encoded = case.encode(encoder, kind, shrink)
         except CannotAssess as error:
             return error.with_traceback(None)
         assert case.views
@@ -54,23 +57,36 @@ def collect(
             "positive": label.positive,
             "grade": -1 if label.grade is None else label.grade,
             "person": labels.people.get(name) or case.tags.patient_id or without_side(name),
+            "age": case.tags.age,
             "pixels": hashlib.sha256(case.views.base("L").image.tobytes()).digest(),
-            "features": features,
+            "features": encoded.features,
             "look": look,
             "old": old.score(case).probability if old else None,
             "extras": labels.extras.get(name, {}),
         }
 
-    rows, left_out = [], defaultdict(list, labels.left_out)
-    for done, (name, row) in enumerate(zip(labels.by_file, in_order(encode, labels.by_file), strict=True), 1):
-        if isinstance(row, dict):
-            rows.append(row)
-        elif isinstance(row, NotAnImage):
+    encoded, left_out = [], defaultdict(list, labels.left_out)
+
+    def leave_out(name: str, why: CannotAssess) -> None:
+        if isinstance(why, NotAnImage):
             left_out["Files that are not images"].append(name)
         else:
             side = "Positive" if labels.by_file[name].positive else "Negative"
-            left_out[f"{side} images that could not be assessed"].append(f"{name}: {row}")
+            left_out[f"{side} images that could not be assessed"].append(f"{name}: {why}")
+
+    for done, (name, row) in enumerate(zip(labels.by_file, in_order(encode, labels.by_file), strict=True), 1):
+        if isinstance(row, dict):
+            encoded.append(row)
+        else:
+            leave_out(name, row)
         progress(done, len(labels.by_file))
+    population, rows = with_ages_of(pd.DataFrame(encoded), population, kind) if encoded else population, []
+    for row in encoded:
+        try:
+            check_age(row["age"], population)
+            rows.append(row)
+        except CannotAssess as error:
+            leave_out(row["file"], error)
     if not rows:
         reasons = Counter(
             line.split(": ", 1)[-1] for why, lines in left_out.items() if "assessed" in why for line in lines
@@ -82,7 +98,7 @@ def collect(
     if images.empty:
         raise ScreeningError("Every image has a copy with another label. Check the labels.")
     features, looks = np.stack(images.pop("features").tolist()), np.stack(images.pop("look").tolist())
-    return Sample(images.astype({"old": float}), features, looks, dict(left_out), labels.origin)
+    return Sample(images.astype({"old": float}), features, looks, population, dict(left_out), labels.origin)
 
 
 def _without_copies(images: pd.DataFrame, left_out: dict[str, list[str]]) -> pd.DataFrame:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from screening.calibration import fit, metrics, thresholds
-from screening.calibration.heads import FEWEST, Scoring, choose
+from screening.calibration.heads import Scoring, choose
 from screening.calibration.labels import Columns, read_labels
 from screening.calibration.sample import Progress, Sample, by_person, collect, folds
+from screening.calibration.thresholds import FEWEST
 from screening.encoding import specs, weights
 from screening.encoding.encoder import Encoder
 from screening.encoding.runtime import Device
@@ -29,7 +30,7 @@ VERIFICATION = (
 
 @dataclass(frozen=True)
 class Proposal:
-    """A new profile beside the one in use. Nothing is stored until `store.add` or `store.activate`."""
+    """A new profile beside the one in use. Nothing is stored until `store.add` or `screener.activate`."""
 
     profile: Profile
     old: Profile | None
@@ -99,7 +100,7 @@ def calibrate(
     except ScreeningError:  # a profile that no longer works is a reason to calibrate, not an obstacle
         old = in_use = None
     sample = collect(Path(folder), found, start.encoder, question.kind, population, start.shrink, old, progress)
-    return propose(sample, start, in_use, point, population)
+    return propose(sample, start, in_use, point)
 
 
 def _starting_point(task: Task, model: str | None, base: Profile | None, device: Device) -> Scoring:
@@ -122,9 +123,7 @@ def _starting_point(task: Task, model: str | None, base: Profile | None, device:
     return Scoring(encoder, task, "probe", None)
 
 
-def propose(
-    sample: Sample, start: Scoring, old: Profile | None, point: OperatingPoint, population: Population
-) -> Proposal:
+def propose(sample: Sample, start: Scoring, old: Profile | None, point: OperatingPoint) -> Proposal:
     """Freeze the scoring on one part of the people, then calibrate it and set the threshold on the rest."""
     outcomes = sample.images.groupby("person").positive.agg(["any", "nunique"])
     _check_counts(outcomes["any"].to_numpy(), point, "people")
@@ -155,10 +154,10 @@ def propose(
         calibration=calibration,
         operating_point=point,
         threshold=float(np.clip(sigmoid(thresholds.threshold(positive, scores, point)), 1e-300, 1 - 1e-15)),
-        population=population.model_copy(update={"gate": gate_for(scoring.task.kind).checksum, "looks": looks}),
+        population=sample.population.model_copy(update={"gate": gate_for(scoring.task.kind).checksum, "looks": looks}),
         evidence=Evidence(
             data=(
-                f"{counted}: {population.description}.",
+                f"{counted}: {sample.population.description}.",
                 f"Encoder: {scoring.encoder.spec.title}; {scoring.encoder.spec.licence}.",
             ),
             figures=(figures,),
@@ -170,7 +169,8 @@ def propose(
         if (both := (outcomes["nunique"] > 1).sum())
         else ""
     )
-    return Proposal(profile, old, people, sample.left_out, f"{sample.origin} There are {counted}{mixed}. {why}")
+    summary = f"{sample.origin} There are {counted}{mixed}. {why} {sample.population.age_limits}"
+    return Proposal(profile, old, people, sample.left_out, summary.strip())
 
 
 def _needed(point: OperatingPoint, positive: bool) -> int:

@@ -9,6 +9,7 @@ from sklearn.metrics import precision_recall_curve
 from screening.profiles.profile import OperatingPoint
 
 CONFIDENCE = 0.95
+FEWEST = 10  # people of each outcome, for anything at all
 _HAIR = 1e-6  # so that rounding on another machine cannot move the deciding person across the line
 
 

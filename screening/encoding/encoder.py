@@ -4,7 +4,7 @@ import hashlib
 import json
 import threading
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,12 @@ Feature = Literal["pooled", "projected"]
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+class Encoded(NamedTuple):
+    view: View
+    features: np.ndarray
+    maps: np.ndarray | None  # one for each feature; weighted like the features, they sum to Grad-CAM
 
 
 class Encoder:
@@ -62,11 +68,9 @@ class Encoder:
         preparation = self.preparation(shrink).model_dump(exclude_defaults=True)
         return digest(RULE, preparation, self._locator_weights, self.spec.loader, self._weights)
 
-    def view(self, views: Views, shrink: int | None = None) -> View:
-        return prepare(views, self.preparation(shrink), self.locator)
-
-    def features(self, view: View) -> np.ndarray:
-        return self._run(view.pixels())[0]
+    def encode(self, views: Views, shrink: int | None = None) -> Encoded:
+        view = prepare(views, self.preparation(shrink), self.locator)
+        return Encoded(view, *self._run(view.pixels()))
 
     def reference(self) -> np.ndarray:
         """The features of the fixed test pattern."""
@@ -76,22 +80,20 @@ class Encoder:
         split = features.shape[-1] - self._projected
         return features[..., :split] if feature == "pooled" else features[..., split:]
 
-    def heat(self, view: View, direction: np.ndarray, feature: Feature) -> np.ndarray:
+    def heat(self, encoded: Encoded, direction: np.ndarray, feature: Feature) -> np.ndarray:
         """Grad-CAM of the score `direction @ features`, on the encoder's own grid."""
         direction = direction.astype(np.float32)
         if self.spec.loader != "onnx":
             with self._lock:
-                return self.tower.heat(self.spec.preparation.normalised(view.pixels()), direction, feature)
-        if not self._network or "direction" not in self._network.inputs:
-            raise ScreeningError("This ONNX file has no Grad-CAM output.")
-        return self._run(view.pixels(), direction)[1]
+                return self.tower.heat(self.spec.preparation.normalised(encoded.view.pixels()), direction, feature)
+        if encoded.maps is None:
+            raise ScreeningError("This ONNX file has no output called `maps`.")
+        return np.einsum("f,fyx->yx", direction, encoded.maps).clip(0)
 
-    def _run(self, pixels: np.ndarray, direction: np.ndarray | None = None) -> list[np.ndarray]:
+    def _run(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         pixels = self.spec.preparation.normalised(pixels)
         if not self._network:
             with self._lock:
-                return [self.tower.features(pixels)]
-        if "direction" not in self._network.inputs:
-            return [self._network.run(pixels)[0].ravel()]
-        idle = np.zeros(self._network.inputs["direction"][1], np.float32)
-        return self._network.run(pixels, idle if direction is None else direction)
+                return self.tower.features(pixels), None
+        outputs = self._network.run(pixels)
+        return outputs[0].ravel(), dict(zip(self._network.outputs, outputs, strict=True)).get("maps")

@@ -1,6 +1,7 @@
 """Picture to pixels. Every view remembers the box it shows, so that a heat map can be put back."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from screening.records import Record
 Box = tuple[float, float, float, float]  # left, top, right, bottom in picture pixels; may reach past the edges
 _ALL = (0, 0, 1, 1)
 FIELD_SIDE = 512
+SHOWN_SIDE = 640
 DISC_FLOOR = 0.5  # the locator's confidence below which no optic disc is in view
 
 
@@ -66,6 +68,12 @@ class Views:
             image = self.image if self.image.mode == mode else self.image.convert(mode)
             self._made[mode, field] = _field(image) if field else View(image, (0, 0, *image.size))
         return self._made[mode, field]
+
+    @cached_property
+    def shown(self) -> Image.Image:
+        """The picture as people see it, on a page or under a heat map."""
+        width, height = (max(round(side * SHOWN_SIDE / max(self.image.size)), 1) for side in self.image.size)
+        return self.image.resize((width, height), Image.Resampling.BILINEAR).convert("RGB")
 
 
 def prepare(views: Views, how: Preparation, locator: Network | None = None) -> View:

@@ -53,14 +53,14 @@ class Network:
         self.device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
         if device == "cuda" and self.device != "cuda":
             raise ScreeningError("ONNX Runtime finds no CUDA device. Install onnxruntime-gpu, or use --device cpu.")
-        self.inputs = {node.name: node.shape for node in self._session.get_inputs()}
-        self.shape = next(iter(self.inputs.values()))[1:]
+        self._input = self._session.get_inputs()[0]
+        self.shape = self._input.shape[1:]
+        self.outputs = [node.name for node in self._session.get_outputs()]
         self.notes = self._session.get_modelmeta().custom_metadata_map
         if "reference" in self.notes:
             found = self.run(pattern(*self.shape[:2]))[0]
             check_reference(found, json.loads(self.notes["reference"]), path.name)
 
-    def run(self, *inputs: np.ndarray) -> list[np.ndarray]:
+    def run(self, pixels: np.ndarray) -> list[np.ndarray]:
         """The outputs for one image, without the batch axis on either side."""
-        feed = {name: value[None] for name, value in zip(self.inputs, inputs, strict=True)}
-        return [output[0] for output in self._session.run(None, feed)]
+        return [output[0] for output in self._session.run(None, {self._input.name: pixels[None]})]

@@ -33,6 +33,7 @@ class Spec(Record):
     kind: Kind | None = None  # None: any kind of image
     architecture: str | None = None
     zero_shot: bool = False
+    general: bool = True  # whether its features are worth a probe for any task
     pretrained_on: tuple[str, ...] = ()
     hub: Hub | None = None
     text_hub: Hub | None = None  # a text tower's configuration, kept in the sub-folder `text`

@@ -51,7 +51,7 @@ def verify(encoder: Encoder, image: Path | None) -> float:
     if not image:
         raise ScreeningError(f"Give the reference image with --image. It is {published.image}.")
     texts = encoder.tower.text([published.template.format(label) for label in published.expected]).cpu().numpy()
-    features = encoder.part(encoder.features(encoder.view(Views(read(image, side=10**6).image))), "projected")
+    features = encoder.part(encoder.encode(Views(read(image, side=10**6).image)).features, "projected")
     logits = encoder.tower.scale() * (texts / np.linalg.norm(texts, axis=1, keepdims=True)) @ features
     found = softmax(logits) if published.probabilities else logits
     gap = max(

@@ -77,6 +77,12 @@ class Population(Record):
     gate: str = ""  # the checksum of the gate that measured `looks`
     looks: tuple[Look, ...] = ()
 
+    @property
+    def age_limits(self) -> str:
+        limits = [f"under {self.min_age:g}"] if self.min_age else []
+        limits += [f"of {self.max_age:g} or more"] if self.max_age else []
+        return f"The profile gives no verdict when the file shows an age {' or '.join(limits)}." if limits else ""
+
 
 class OperatingPoint(Record):
     rule: Literal["sensitivity", "specificity", "f1", "manual"]

@@ -82,7 +82,7 @@ def models(task: tasks.Task) -> dict[str, bool]:
     fitted = {profile.model for profile in everything()[0] if profile.task.name == task.name}
     usable = [spec for spec in specs.available().values() if spec.kind in (None, task.kind)]
     possible = {f"{spec.name}-zero-shot" for spec in usable if spec.zero_shot and task.prompts}
-    possible |= {f"{spec.name}-probe" for spec in usable if not spec.name.startswith("study-")}
+    possible |= {f"{spec.name}-probe" for spec in usable if spec.general}
     return {name: name in fitted for name in sorted(fitted) + sorted(possible - fitted)}
 
 
