@@ -122,6 +122,15 @@ def test_two_eyes_give_one_result_and_a_bad_file_replaces_the_last(page, tmp_pat
     expect(page.locator("#result h2")).to_contain_text("Cannot assess")
 
 
+def test_the_keyboard_alone_gives_a_result_and_leaves_no_list_open(page):
+    expect(page.locator("#result")).to_contain_text("Choose a task")
+    page.get_by_label("Task", exact=True).filter(visible=True).focus()
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#result .verdict")).to_contain_text("example-film.jpg")
+    expect(page.get_by_role("listbox")).to_have_count(0)
+
+
 def test_a_model_without_a_profile_gives_no_decision(page):
     press(page, "Example film")
     expect(page.locator("#result .verdict")).to_be_visible()

@@ -30,8 +30,12 @@ new MutationObserver(() => {
   if (element.dataset.focus && document.activeElement === document.body) element.querySelector(element.dataset.focus)?.focus();
 }).observe(element, { childList: true, subtree: true });
 
-// The last person's result goes the moment a new file is offered, even if that upload then fails.
+// For the whole page, so only once.
 if (element.closest("#result")) {
+  // Any key opens a Gradio dropdown, even the Tab that leaves it.
+  document.addEventListener("keydown", event => event.key === "Tab" && event.target.matches("input[aria-controls]") && event.stopPropagation(), true);
+
+  // The last person's result goes the moment a new file is offered, even if that upload then fails.
   const forget = event => event.target.closest?.("#upload") && element.querySelector(".slip")?.classList.add("stale");
   for (const name of ["drop", "change"]) document.addEventListener(name, forget, true);
 }

@@ -106,7 +106,9 @@ def _run(port: int | None, browser: bool, device: Device, running: Path) -> None
             footer_links=[],
             quiet=True,
             prevent_thread_lock=True,
-            theme=gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+            theme=gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"]).set(
+                body_text_color_subdued="*neutral_600", body_text_color_subdued_dark="*neutral_400"
+            ),
             css=pages.STYLE + (_HERE / "app.css").read_text(),
             head=f"<style>{(_HERE / 'print.css').read_text()}</style>",
             favicon_path=_HERE / "icon.png",
