@@ -14,6 +14,7 @@ from benchmark.studies.record import Run
 from benchmark.training.finetune import finetune
 from benchmark.training.gates import train_gate
 from benchmark.training.locators import train_locator
+from benchmark.training.networks import TITLES
 from benchmark.training.recipes import RECIPES, Recipe
 from screening import home, pages, tasks
 from screening.encoding import weights
@@ -79,9 +80,10 @@ def _defaults(
     recipe: Recipe, root: Path, out: Path, work: Path, device: Device, earlier: dict[str, Profile]
 ) -> list[Profile]:
     region, folder, early_name = recipe.preparation.region, out / "encoders", f"{recipe.name}-without-{recipe.late}"
+    sources = ", ".join(data.SOURCES[source].title for source in recipe.shares)
     spec = Spec(
         name=recipe.name,
-        title=f"MobileNetV3 fine-tuned on {', '.join(data.SOURCES[s].title for s in recipe.shares)}",
+        title=f"{TITLES.get(recipe.backbone, recipe.backbone)} fine-tuned on {sources}",
         loader="onnx",
         kind=tasks.load(recipe.tasks[0]).kind,
         weights=f"{recipe.name}.onnx",

@@ -84,10 +84,8 @@ def left_out_profile(root: Path, recipe: Recipe, task: Task, early: Encoder) -> 
     if recipe.late not in EVIDENCE[task.name]:
         return None
     table = labelled(root, task.name, task.classes)
-    known, unseen = (
-        table[table.source != recipe.late],
-        table[(table.source == recipe.late) & (table.split != "validation")],
-    )
+    late = table.source == recipe.late
+    known, unseen = table[~late], table[late & (table.split == "test")]  # the other parts chose the recipes
     if known.empty:  # TB has one source, so the labels that it borrows stand in
         stand_in = data.load(root, "rsna")
         known = stand_in.assign(label=[BORROWED[task.name, "rsna", label][0] for label in stand_in.label])[

@@ -1,5 +1,6 @@
 """Fine-tune one compact encoder on all the tasks of a recipe, with a linear head each."""
 
+import copy
 import json
 import logging
 from functools import partial
@@ -26,6 +27,7 @@ from screening.errors import CannotAssess
 
 log = logging.getLogger(__name__)
 _GAIN = 0.25  # slows the heads, which have many inputs, to the pace of the encoder
+_BF16 = torch.cpu._is_avx512_bf16_supported()  # where the processor has it, a step takes about half the time
 _MARGIN = 1.3  # crops are kept with this much around them, for the random poses to reach into
 
 
@@ -79,6 +81,14 @@ def finetune(recipe: Recipe, root: Path, locator: Network | None, path: Path, ea
     average.module.save(recipe, path)
 
 
+class _Float32Conv(nn.Conv2d):
+    """The gradient of a wide, strided depthwise convolution is ten times slower in bfloat16."""
+
+    @torch.autocast("cpu", enabled=False)
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps.float())
+
+
 class Student(nn.Module):
     """An encoder with everything that trains it: a head for each task, and two that are thrown away."""
 
@@ -92,6 +102,8 @@ class Student(nn.Module):
         for module in body.modules():
             if isinstance(module, nn.Conv2d) and module.kernel_size == (5, 5):
                 module.requires_grad_(False)
+            if isinstance(module, nn.Conv2d) and module.stride == (2, 2) and module.groups > 100:
+                module.__class__ = _Float32Conv
         width = self.encoder.eval()(torch.rand(1, 3, 64, 64)).shape[1]
         self.centre = nn.BatchNorm1d(width, affine=False, eps=0.05)  # or each step would swing all the logits at once
         self.heads = nn.ModuleDict({name: nn.Linear(width, len(tasks.load(name).classes)) for name in recipe.tasks})
@@ -101,7 +113,9 @@ class Student(nn.Module):
             nn.init.zeros_(layer.weight)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        maps = self.encoder.maps(pixels)
+        pixels = self.encoder.inputs(pixels)
+        with torch.autocast("cpu", torch.bfloat16, enabled=_BF16):
+            maps = self.encoder.body(pixels).float()
         return functional.dropout(_GAIN * self.centre(self.encoder.pool(maps)), 0.2), self.places(maps) - 3
 
     def save(self, recipe: Recipe, path: Path) -> None:
@@ -115,7 +129,16 @@ class Student(nn.Module):
                 "bias": (head.bias - weights @ self.centre.running_mean.double()).tolist(),
             }
         shape = (len(recipe.preparation.mean), recipe.preparation.size)
-        export(self.encoder, shape, path, {"backbone": recipe.backbone, "heads": json.dumps(heads)})
+        export(_rewound(self.encoder, recipe), shape, path, {"backbone": recipe.backbone, "heads": json.dumps(heads)})
+
+
+@torch.no_grad()
+def _rewound(encoder: Compact, recipe: Recipe) -> nn.Module:
+    """Part of the way back to where it started, a network keeps less that is peculiar to its sites (WiSE-FT)."""
+    tuned, start = fold(copy.deepcopy(encoder).cpu()), fold(Compact(recipe.preparation.region, recipe.backbone))
+    for parameter, initial in zip(tuned.parameters(), start.parameters(), strict=True):
+        parameter.lerp_(initial, recipe.rewind)
+    return tuned
 
 
 def _place_loss(places: Tensor, marks: np.ndarray) -> Tensor:

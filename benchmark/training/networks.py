@@ -6,11 +6,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-BACKBONE = "mobilenetv3_large_100.ra_in1k"
+MOBILENET, EFFICIENTNET = "mobilenetv3_large_100.ra_in1k", "efficientnet_b0.ra_in1k"
+TITLES = {MOBILENET: "MobileNetV3", EFFICIENTNET: "EfficientNet-B0"}
 DISC_CROP = 0.4  # of the field's width: about three and a half disc diameters
 
 
-def stages(backbone: str = BACKBONE, *, pretrained: bool = True) -> nn.Sequential:
+def stages(backbone: str = MOBILENET, *, pretrained: bool = True) -> nn.Sequential:
     """The stem and stages of a timm MobileNetV3 or EfficientNet."""
     model = timm.create_model(backbone, pretrained=pretrained, drop_path_rate=0.1)
     return nn.Sequential(nn.Sequential(model.conv_stem, model.bn1), *model.blocks)
@@ -47,7 +48,7 @@ def flattened(pixels: Tensor) -> Tensor:
 class Compact(nn.Module):
     """A fine-tuned encoder. Its features are the mean and the maximum of each channel of the last map."""
 
-    def __init__(self, region: str, backbone: str = BACKBONE, *, pretrained: bool = True) -> None:
+    def __init__(self, region: str, backbone: str = MOBILENET, *, pretrained: bool = True) -> None:
         super().__init__()
         self.normalise = flattened if region == "field" else standardised
         self.body = stages(backbone, pretrained=pretrained)
@@ -55,8 +56,11 @@ class Compact(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         return self.pool(self.maps(pixels))
 
+    def inputs(self, pixels: Tensor) -> Tensor:
+        return self.normalise(pixels).expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
+
     def maps(self, pixels: Tensor) -> Tensor:
-        return self.body(self.normalise(pixels).expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last))
+        return self.body(self.inputs(pixels))
 
     def pool(self, maps: Tensor) -> Tensor:
         return torch.cat([maps.mean((2, 3)), 0.25 * maps.amax((2, 3))], 1)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmark import data
-from benchmark.training.networks import BACKBONE
+from benchmark.training.networks import EFFICIENTNET, MOBILENET
 from screening.encoding.prepare import Preparation
 
 
@@ -23,7 +23,8 @@ class Recipe:
     batch: int = 16
     rate: float = 1e-3
     frozen: int = 3  # stages, counting the stem; the first block of the next is frozen too
-    backbone: str = BACKBONE
+    backbone: str = MOBILENET
+    rewind: float = 0  # the share of the way back to the ImageNet weights that the result is moved
 
 
 def _preparation(region: str, size: int, channels: int) -> Preparation:
@@ -47,7 +48,7 @@ RECIPES = (
         ("diabetic-retinopathy", "eye-disease"),
         {"odir": 0.72, "idrid": 0.23, "refuge": 0.05},
         late="idrid",
-        steps=1900,
+        steps=6000,
         batch=12,
         painted=0.5,
     ),
@@ -57,8 +58,10 @@ RECIPES = (
         ("glaucoma",),
         {"odir": 0.6, "refuge": 0.4},
         late="refuge",
-        steps=1100,
+        steps=3000,
         early_share=0.3,
+        backbone=EFFICIENTNET,
+        rewind=0.3,
     ),
 )
 
@@ -73,7 +76,8 @@ EVIDENCE = {
 
 # The sensitivity at which each threshold is set, on validation cases and their shifted copies. The chest tasks aim
 # above their targets, since few validation cases stand behind them; TB, with a single source, aims highest.
-AIMS = {"pneumonia": 0.93, "tuberculosis": 0.97, "diabetic-retinopathy": 0.87, "glaucoma": 0.85, "eye-disease": 0.85}
+# Retinopathy's aim leaves 85% of each source's healthy validation eyes cleared.
+AIMS = {"pneumonia": 0.93, "tuberculosis": 0.97, "diabetic-retinopathy": 0.90, "glaucoma": 0.85, "eye-disease": 0.85}
 
 # The children's films that these networks learnt from are blurred copies. At this size of lung crop, a full-size
 # original looks like its copy, and the validation AUROC is unchanged.
