@@ -27,7 +27,7 @@ from screening.errors import CannotAssess
 
 log = logging.getLogger(__name__)
 _GAIN = 0.25  # slows the heads, which have many inputs, to the pace of the encoder
-_BF16 = torch.cpu._is_avx512_bf16_supported()  # where the processor has it, a step takes about half the time
+_BF16 = torch.cpu._is_avx512_bf16_supported()  # elsewhere bfloat16 is emulated, and slower
 _MARGIN = 1.3  # crops are kept with this much around them, for the random poses to reach into
 
 
@@ -129,7 +129,8 @@ class Student(nn.Module):
                 "bias": (head.bias - weights @ self.centre.running_mean.double()).tolist(),
             }
         shape = (len(recipe.preparation.mean), recipe.preparation.size)
-        export(_rewound(self.encoder, recipe), shape, path, {"backbone": recipe.backbone, "heads": json.dumps(heads)})
+        encoder = _rewound(self.encoder, recipe) if recipe.rewind else self.encoder
+        export(encoder, shape, path, {"backbone": recipe.backbone, "heads": json.dumps(heads)})
 
 
 @torch.no_grad()
