@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from screening.cli.common import DeviceOption, new_app, run
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
 
 app = new_app("Reproduce the two studies, rebuild the shipped profiles, and measure speed.", no_args_is_help=True)
 DataOption = Annotated[
@@ -23,7 +23,7 @@ def start() -> None:
 
 
 def _needs_models() -> None:
-    from screening.encoding.weights import NEEDS_EXTRA
+    from screening.models.weights import NEEDS_EXTRA
 
     if not find_spec("torch"):
         raise ScreeningError(NEEDS_EXTRA)
@@ -31,11 +31,11 @@ def _needs_models() -> None:
 
 def _encoders(models: str) -> list[str]:
     """Encoder names, which may be given with a method's suffix."""
-    from screening.encoding import specs
+    from screening.models import catalogue
     from screening.profiles.store import encoder_of
 
     names = [encoder_of(name.strip()) for name in models.split(",") if name.strip()]
-    return [name if name == "cnn" else specs.load(name).name for name in dict.fromkeys(names)]
+    return [name if name == "cnn" else catalogue.load(name).name for name in dict.fromkeys(names)]
 
 
 @app.command("run")
@@ -56,8 +56,8 @@ def run_study(
     _needs_models()
     from benchmark.studies import chest, fundus, report
     from benchmark.studies.record import Run
-    from screening.encoding import weights
-    from screening.profiles.carry import import_model
+    from screening.models import weights
+    from screening.profiles.transfer import import_model
 
     weights.accelerator(device)  # an absent device is an error, not a model that was "not run"
     record = Run(data, out, _encoders(models) or None, device, quick)

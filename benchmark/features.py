@@ -13,10 +13,10 @@ from rich.progress import track
 from benchmark.data.files import digest, picture
 from benchmark.shifts import SHIFTS
 from screening import home
-from screening.encoding.encoder import Encoder
-from screening.encoding.prepare import Views
-from screening.errors import CannotAssess
-from screening.parallel import in_order
+from screening.core.errors import CannotAssess
+from screening.models.encoder import Encoder
+from screening.models.prepare import Views
+from screening.pipeline.parallel import in_order
 
 Images = Iterable[Path | np.ndarray]
 

@@ -11,10 +11,10 @@ from benchmark import data
 from benchmark.features import cached, features
 from screening.calibration import fit, metrics, thresholds
 from screening.calibration.ages import ADULT
-from screening.encoding.encoder import Encoder
-from screening.encoding.prepare import Views
-from screening.encoding.runtime import Network
-from screening.gate import Gate, gate_for
+from screening.models.encoder import Encoder
+from screening.models.prepare import Views
+from screening.models.runtime import Network
+from screening.pipeline.gate import Gate, gate_for
 from screening.profiles.profile import Evidence, Figures, Method, OperatingPoint, Population, Profile
 from screening.profiles.scoring import Head, sigmoid, within_sides
 from screening.tasks import Task

@@ -3,7 +3,7 @@
 import sys
 
 from screening.cli import main
-from screening.reading import isolated
+from screening.images import isolated
 
 if sys.argv[1:] == [isolated.BUNDLE_FLAG]:
     isolated.serve()

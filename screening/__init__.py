@@ -9,14 +9,14 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", GRADIO_ANALYTICS_ENABLED="False", H
 
 __version__ = "0.1.0"
 __all__ = ["Result", "Screener", "ScreeningError", "calibrate", "score_folder"]
-_MODULES = ["result", "screener", "errors", "calibration.site", "batch.run"]
+_MODULES = ["core.results", "pipeline.screener", "core.errors", "calibration.site", "batch.run"]
 
 if TYPE_CHECKING:
     from screening.batch.run import score_folder
     from screening.calibration.site import calibrate
-    from screening.errors import ScreeningError
-    from screening.result import Result
-    from screening.screener import Screener
+    from screening.core.errors import ScreeningError
+    from screening.core.results import Result
+    from screening.pipeline.screener import Screener
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
 
 SHIPPED = Path(__file__).parent.parent / "calibration_profiles"
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from screening.errors import ScreeningError
-from screening.reading import Tags, tables
-from screening.records import Kind
-from screening.result import Decision, Result
+from screening.core.errors import ScreeningError
+from screening.core.header import Header
+from screening.core.records import Kind
+from screening.core.results import Decision, Result
+from screening.tables import reading as tables
 
 SIDES = {"left": ("left", "l", "os", "le"), "right": ("right", "r", "od", "re")}
 _WORD = r"(?<![^\W\d_])(left|right)(?:eye)?(?![^\W\d_])"
@@ -26,7 +27,7 @@ def side_in(file: str) -> str:
     return found[0] if len(found) == 1 else ""
 
 
-def side_of(file: str, tags: Tags) -> str:
+def side_of(file: str, tags: Header) -> str:
     return tags.side or side_in(file)
 
 
@@ -118,19 +119,19 @@ class Grouping:
         """For the results of one task. An image that belongs to nobody stands alone, under its own name."""
         patients: dict[Path, set[str]] = defaultdict(set)
         for result in results if self._how == "dicom" else ():
-            patients[Path(result.file).parent] |= {result.tags.patient_id} - {""}
+            patients[Path(result.file).parent] |= {result.header.patient_id} - {""}
         groups: dict[tuple[str, bool], list[Image]] = defaultdict(list)
         for result in results:
             person, side = self._listed.get(result.file, ("", ""))
             if self._how == "dicom":
-                person, neighbours = result.tags.patient_id, patients[Path(result.file).parent]
+                person, neighbours = result.header.patient_id, patients[Path(result.file).parent]
                 if not person and result.decision != "skipped" and len(neighbours) == 1:
                     person = min(neighbours)  # a file too damaged to say whose it is
             elif self._how == "folder" and "/" in result.file:
                 person = result.file.split("/")[0]
             if person or result.decision != "skipped":
                 groups[person or result.file, bool(person)].append(
-                    Image(result, side or side_of(result.file, result.tags))
+                    Image(result, side or side_of(result.file, result.header))
                 )
         return [combine(person, self._without_clutter(images), kind) for (person, _), images in groups.items()]
 

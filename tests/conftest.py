@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import screening
+from screening.pipeline.screener import Screener
 from screening.profiles import store
-from screening.screener import Screener
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=30, deadline=None, database=None, suppress_health_check=list(HealthCheck)

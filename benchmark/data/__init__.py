@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmark.data import chest, fundus
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pooch
 
 from benchmark import data
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
 
 # No checksum is published for the Shenzhen archive, so the zip's own checksums and its counts stand in.
 ARCHIVES = {

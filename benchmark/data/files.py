@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from screening.reading import read
+from screening.images import read
 
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".dcm"}
 SHARES = {"train": 0.65, "validation": 0.15, "test": 0.20}

@@ -16,15 +16,15 @@ from benchmark.training.gates import train_gate
 from benchmark.training.locators import train_locator
 from benchmark.training.networks import TITLES
 from benchmark.training.recipes import RECIPES, Recipe
-from screening import home, pages, tasks
-from screening.encoding import weights
-from screening.encoding.encoder import Encoder
-from screening.encoding.runtime import Device, Network
-from screening.encoding.specs import Spec
-from screening.errors import ScreeningError
-from screening.gate import Gate, loaded_gates
+from screening import home, reports, tasks
+from screening.core.errors import ScreeningError
+from screening.core.records import Kind
+from screening.models import weights
+from screening.models.catalogue import Spec
+from screening.models.encoder import Encoder
+from screening.models.runtime import Device, Network
+from screening.pipeline.gate import Gate, loaded_gates
 from screening.profiles.profile import Figures, Profile, read_profile
-from screening.records import Kind
 
 log = logging.getLogger(__name__)
 _KINDS: tuple[Kind, ...] = ("chest", "fundus")
@@ -57,7 +57,7 @@ def build(root: Path, out: Path, work: Path, models: list[str], retrain: bool, d
     for profile in profiles:
         if profile.above_chance:
             home.write(out / "profiles" / f"{profile.name}.json", profile.to_json())
-            home.write(out / "cards" / f"{profile.name}.md", pages.card(profile, "md"))
+            home.write(out / "cards" / f"{profile.name}.md", reports.card(profile, "md"))
         else:
             log.info("Not shipped, near chance: %s, AUROC %s", profile.name, format(profile.home_figures[0].auroc))
     home.write(

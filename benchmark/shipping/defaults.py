@@ -12,10 +12,10 @@ from benchmark.data.files import picture
 from benchmark.fitting import build_profile, credit, figures, scored, trained_head
 from benchmark.shifts import SHIFTS
 from benchmark.training.recipes import AIMS, BORROWED, EVIDENCE, SHRINK, Recipe, labelled
-from screening import overlay
-from screening.encoding.encoder import Encoder
-from screening.encoding.prepare import Views
-from screening.errors import CannotAssess
+from screening.core.errors import CannotAssess
+from screening.models.encoder import Encoder
+from screening.models.prepare import Views
+from screening.pipeline import overlay
 from screening.profiles.profile import Figures, Profile
 from screening.tasks import Task
 

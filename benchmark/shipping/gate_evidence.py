@@ -12,10 +12,10 @@ from benchmark import data
 from benchmark.data.files import picture
 from benchmark.shifts import SHIFTS
 from benchmark.training.gates import SOURCES, example, good_images
-from screening.encoding.prepare import Views
-from screening.errors import CannotAssess
-from screening.gate import FAULTS, Gate
-from screening.records import Kind
+from screening.core.errors import CannotAssess
+from screening.core.records import Kind
+from screening.models.prepare import Views
+from screening.pipeline.gate import FAULTS, Gate
 
 # Real pictures that no gate was trained on: a leg film, CT, MRI, ultrasound, nuclear medicine and photographs.
 _REAL = {

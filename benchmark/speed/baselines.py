@@ -11,14 +11,14 @@ from PIL import Image
 from torch import Tensor, nn
 from torchvision import transforms
 
-from screening.encoding import specs, weights
+from screening.models import catalogue, weights
 
 BATCH = 16
 
 
 def usual(name: str) -> tuple[Callable[[Path], Tensor], nn.Module]:
     """Pillow or pydicom, torchvision transforms and the same network in eager float32. No gate and no locator."""
-    spec = specs.load(name)
+    spec = catalogue.load(name)
     how = spec.preparation
     steps = transforms.Compose(
         [

@@ -15,14 +15,14 @@ from benchmark import data
 from benchmark.speed import corpus
 from benchmark.speed.timing import python, seconds, serving
 from screening import home
-from screening.encoding import specs
-from screening.encoding.encoder import Encoder
-from screening.encoding.prepare import Views
-from screening.encoding.runtime import Device, cores
-from screening.errors import ScreeningError
-from screening.parallel import in_order
-from screening.reading import read
-from screening.screener import Case, Screener
+from screening.core.errors import ScreeningError
+from screening.images import read
+from screening.models import catalogue
+from screening.models.encoder import Encoder
+from screening.models.prepare import Views
+from screening.models.runtime import Device, cores
+from screening.pipeline.parallel import in_order
+from screening.pipeline.screener import Scan, Screener
 
 Row = tuple[str, float, str, float | None]  # the work, our seconds, the baseline, its seconds
 _BASELINES = ("-m", "benchmark.speed.baselines")
@@ -131,7 +131,7 @@ class Bench:
 
         files = self.files["diabetic-retinopathy"] * 2
         for name in ("siglip", "dinov2-small"):
-            if (spec := specs.load(name)).installed:
+            if (spec := catalogue.load(name)).installed:
                 encoder = Encoder(spec, self.device)
                 ours = seconds(partial(list, in_order(partial(_encode, encoder), files)))
                 yield (
@@ -189,7 +189,7 @@ def _each(job: Callable[[Path], object], files: list[Path]) -> None:
 def _shown(screener: Screener, file: Path) -> str:
     from screening.app.widgets import slip
 
-    return slip(screener, [Case(file)], [""])
+    return slip(screener, [Scan(file)], [""])
 
 
 def _encode(encoder: Encoder, file: Path) -> object:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 
 import psutil
 
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
 
 
 def seconds(job: Callable[[], object], repeats: int = 1) -> float:

@@ -18,10 +18,10 @@ from benchmark.studies.record import Run, indices, log, zero_shot
 from benchmark.studies.statistics import Predictions
 from screening import home, tasks
 from screening.calibration import fit, thresholds
-from screening.encoding import weights
-from screening.encoding.encoder import Encoder, digest
-from screening.encoding.prepare import Preparation
-from screening.encoding.specs import Spec
+from screening.models import weights
+from screening.models.catalogue import Spec
+from screening.models.encoder import Encoder, digest
+from screening.models.prepare import Preparation
 from screening.profiles.profile import Method, OperatingPoint
 from screening.profiles.scoring import Head
 

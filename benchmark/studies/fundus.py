@@ -18,7 +18,7 @@ from benchmark.studies.record import Run, indices, zero_shot
 from benchmark.studies.statistics import Metric, Predictions
 from screening import tasks
 from screening.calibration import fit
-from screening.encoding.encoder import Encoder
+from screening.models.encoder import Encoder
 
 FOLDS = 5
 BUDGETS = (5, 10, 20, 100)

@@ -6,9 +6,10 @@ from PIL import Image, ImageDraw
 
 from benchmark.data.files import picture
 from benchmark.studies.statistics import Predictions
-from screening import overlay, pages
-from screening.encoding.encoder import Encoder
-from screening.encoding.prepare import Views
+from screening import reports
+from screening.models.encoder import Encoder
+from screening.models.prepare import Views
+from screening.pipeline import overlay
 from screening.profiles.scoring import Head
 from screening.tasks import Task
 
@@ -22,7 +23,7 @@ def _panel(rows: list[list[tuple[Image.Image, str]]]) -> str:
             left, top = across * _SIDE, down * (_SIDE + 20)
             sheet.paste(image.resize((_SIDE - 4, _SIDE - 4)), (left, top))
             ImageDraw.Draw(sheet).text((left, top + _SIDE - 2), caption, "black", font_size=13)
-    return pages.embedded(sheet)
+    return reports.embedded(sheet)
 
 
 def samples(test: pd.DataFrame, found: Predictions) -> str:

@@ -14,13 +14,13 @@ from benchmark.studies import statistics
 from benchmark.studies.statistics import Metric, Predictions
 from screening import home
 from screening.calibration import fit
-from screening.encoding import specs, weights
-from screening.encoding.encoder import Encoder, digest
-from screening.encoding.runtime import Device
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
+from screening.core.records import Kind
+from screening.models import catalogue, weights
+from screening.models.encoder import Encoder, digest
+from screening.models.runtime import Device
 from screening.profiles.profile import Profile
 from screening.profiles.scoring import Head
-from screening.records import Kind
 from screening.tasks import Task
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Run:
             log.warning("Not run: %s. %s", what, error)
 
     def encoders(self, kind: Kind) -> Iterator[Encoder]:
-        known = specs.available()
+        known = catalogue.available()
         suited = [name for name, spec in known.items() if spec.kind in (None, kind) and spec.loader != "onnx"]
         for name in [name for name in self.models if name != "cnn"] if self.models else suited:
             encoder = None

@@ -10,8 +10,8 @@ import pandas as pd
 
 from benchmark.studies import chest, fundus, statistics
 from benchmark.studies.record import Run
-from screening import __version__, home, pages
-from screening.pages import plots
+from screening import __version__, home, reports
+from screening.reports import plots
 
 _HERE = Path(__file__).parent
 _COLUMNS = ["dataset", "model", "method", "metric", "value", "low", "high", "sd", "images", "pretrained"]
@@ -52,7 +52,7 @@ def write(run: Run, study: str) -> None:
         }
         for name in dict.fromkeys([*results.dataset, *published.dataset])
     ]
-    template = jinja2.FileSystemLoader(_HERE).load(pages.templates, "report.html", pages.templates.globals)
+    template = jinja2.FileSystemLoader(_HERE).load(reports.templates, "report.html", reports.templates.globals)
     home.write(run.out / "results.csv", results.to_csv(index=False))
     home.write(run.out / "settings.json", json.dumps(settings, indent=1))
     home.write(

@@ -14,7 +14,7 @@ from torch import nn
 
 from benchmark.training.networks import Compact, Explained, StudyCNN, fold
 from screening import home
-from screening.encoding.runtime import Network, check_reference, pattern
+from screening.models.runtime import Network, check_reference, pattern
 
 _HALF = ".half"
 

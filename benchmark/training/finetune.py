@@ -21,9 +21,9 @@ from benchmark.training.export import export
 from benchmark.training.networks import Compact, fold
 from benchmark.training.recipes import BORROWED, EVIDENCE, FINDINGS, PAINTED_AS_DISEASE, Recipe
 from screening import tasks
-from screening.encoding.prepare import Views, prepare
-from screening.encoding.runtime import Network
-from screening.errors import CannotAssess
+from screening.core.errors import CannotAssess
+from screening.models.prepare import Views, prepare
+from screening.models.runtime import Network
 
 log = logging.getLogger(__name__)
 _GAIN = 0.25  # slows the heads, which have many inputs, to the pace of the encoder

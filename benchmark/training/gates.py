@@ -17,9 +17,9 @@ from benchmark.data.files import picture
 from benchmark.training import augment, spoil
 from benchmark.training.export import export
 from benchmark.training.networks import fold, stages
-from screening.encoding.prepare import Views
-from screening.gate import FAULTS, gate_view
-from screening.records import Kind
+from screening.core.records import Kind
+from screening.models.prepare import Views
+from screening.pipeline.gate import FAULTS, gate_view
 
 SOURCES = {"chest": ("kermany", "rsna", "shenzhen"), "fundus": ("odir", "refuge", "idrid")}  # the last is left out once
 _SIZE, _MEANS, _GRID = 160, 1408, 160 * 25

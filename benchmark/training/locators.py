@@ -13,7 +13,7 @@ from benchmark.data.files import picture
 from benchmark.training import augment
 from benchmark.training.export import export
 from benchmark.training.networks import Locator
-from screening.encoding.prepare import Views
+from screening.models.prepare import Views
 
 _SIDE = 256
 

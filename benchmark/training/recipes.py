@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmark import data
 from benchmark.training.networks import EFFICIENTNET, MOBILENET
-from screening.encoding.prepare import Preparation
+from screening.models.prepare import Preparation
 
 
 @dataclass(frozen=True)

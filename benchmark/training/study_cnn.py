@@ -14,7 +14,7 @@ from torch.nn import functional
 from benchmark.data.files import picture
 from benchmark.training.export import export
 from benchmark.training.networks import StudyCNN
-from screening.encoding.prepare import Preparation, Views, prepare
+from screening.models.prepare import Preparation, Views, prepare
 from screening.tasks import Task
 
 BATCH = 32

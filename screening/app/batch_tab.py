@@ -10,9 +10,9 @@ from screening import home
 from screening.app import widgets
 from screening.app.worklist import Worklist
 from screening.batch.run import people_file, score_folder
-from screening.errors import ScreeningError
-from screening.result import tally
-from screening.screener import Case
+from screening.core.errors import ScreeningError
+from screening.core.results import tally
+from screening.pipeline.screener import Scan
 
 _GROUPINGS = [("Do not group", ""), ("DICOM patient ID", "dicom"), ("Sub-folder", "folder"), ("A table", "table")]
 
@@ -107,7 +107,7 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         return {
             listing: worklist.html(),
             detail: widgets.slip(
-                screener, [Case(worklist.batch.folder / result.file, result.file)], [""], row["person"]
+                screener, [Scan(worklist.batch.folder / result.file, result.file)], [""], row["person"]
             ),
             finding: gr.update(choices=choices, value=row["Finding"], visible=True),
         }

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import gradio as gr
 
-from screening import home, pages
+from screening import home, reports
 from screening.app import widgets
 from screening.batch import findings
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
+from screening.pipeline.screener import activate
 from screening.profiles import store
-from screening.screener import activate
 
 if TYPE_CHECKING:
     from screening.calibration.site import Proposal
@@ -74,9 +74,9 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
 
     def show(session: Session, proposal: "Proposal", percent: float | None) -> dict:
         session.shown, share = proposal, None if percent is None else min(max(percent / 100, 0), 1)
-        whole = pages.calibration_report(proposal, share)
+        whole = reports.calibration_report(proposal, share)
         return {
-            report: pages.calibration_report(proposal, share, whole=False),
+            report: reports.calibration_report(proposal, share, whole=False),
             status: "",
             download: widgets.offered(f"{proposal.profile.name}.html", whole.encode()),
         }
@@ -129,7 +129,7 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     def use(session: Session) -> dict:
         assert session.shown
         profile = activate(session.shown.profile)
-        home.write(home.folder("reports") / f"{profile.name}.html", pages.calibration_report(session.shown))
+        home.write(home.folder("reports") / f"{profile.name}.html", reports.calibration_report(session.shown))
         return {
             status: widgets.message(
                 f"{profile.task.title} now uses {profile.name}. You can roll back in the Profiles tab."

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import gradio as gr
 
-from screening import pages
+from screening import reports
 from screening.app import widgets
-from screening.encoding import specs, weights
+from screening.models import catalogue, weights
+from screening.pipeline.screener import activate
 from screening.profiles import store
 from screening.profiles.profile import read_profile
-from screening.screener import activate
 
 
 def build(tab: gr.Tab, _: widgets.Screeners) -> None:
@@ -32,7 +32,7 @@ def build(tab: gr.Tab, _: widgets.Screeners) -> None:
         profiles, problems = store.everything()
         own = {profile.name: profile for profile in profiles if profile.task.name == name}
         profile = own.get(selected or store.active_name(name) or "") or next(iter(own.values()), None)
-        spec = specs.available().get(profile.encoder) if profile else None
+        spec = catalogue.available().get(profile.encoder) if profile else None
         notes = " ".join([note, *problems]).strip()
         return {
             task: gr.update(
@@ -47,7 +47,7 @@ def build(tab: gr.Tab, _: widgets.Screeners) -> None:
             chosen: gr.update(
                 choices=[(f"{key} ({store.status(p)})", key) for key, p in own.items()], value=profile and profile.name
             ),
-            card: pages.card(profile)
+            card: reports.card(profile)
             if profile
             else widgets.message("This task has no profile yet. Make one in the Calibrate tab."),
             export: profile and widgets.offered(f"{profile.name}.json", profile.to_json().encode()),
@@ -70,7 +70,7 @@ def build(tab: gr.Tab, _: widgets.Screeners) -> None:
 
     @widgets.guarded(status)
     def download(name: str, selected: str) -> dict:
-        weights.install(specs.load(store.load(selected).encoder))
+        weights.install(catalogue.load(store.load(selected).encoder))
         return show(name, selected, "The model is ready.")
 
     outputs = [task, chosen, card, export, fetch, status]

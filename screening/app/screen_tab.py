@@ -6,9 +6,9 @@ from pathlib import Path
 import gradio as gr
 
 from screening.app import widgets
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
 from screening.people import side_of
-from screening.screener import Case
+from screening.pipeline.screener import Scan
 
 MAX_IMAGES = 8
 _EXAMPLES = Path(__file__).parent / "examples"
@@ -21,19 +21,19 @@ _WAITING = widgets.message(
 class Visit:
     """The images on show. They live in memory only."""
 
-    cases: list[Case] = field(default_factory=list)
+    cases: list[Scan] = field(default_factory=list)
     sides: list[str] = field(default_factory=list)
 
     def begin(self, paths: list[Path]) -> None:
         self.cases, self.sides = [], []
         if len(paths) > MAX_IMAGES:
             raise ScreeningError(f"Drop at most {MAX_IMAGES} images, all of one person. For more, use the Batch tab.")
-        cases = [Case(path, path.name) for path in paths]
-        if len({case.tags.patient_id for case in cases} - {""}) > 1:
+        cases = [Scan(path, path.name) for path in paths]
+        if len({case.header.patient_id for case in cases} - {""}) > 1:
             raise ScreeningError(
                 "These files have different patient IDs. Drop one person's images, or use the Batch tab."
             )
-        self.cases, self.sides = cases, [side_of(case.name, case.tags) for case in cases]
+        self.cases, self.sides = cases, [side_of(case.name, case.header) for case in cases]
 
 
 def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:

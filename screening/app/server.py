@@ -13,9 +13,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from screening import home
-from screening.encoding.runtime import Device
-from screening.errors import ScreeningError
-from screening.reading.picture import MAX_BYTES
+from screening.core.errors import ScreeningError
+from screening.images.picture import MAX_BYTES
+from screening.models.runtime import Device
 
 _HERE = Path(__file__).parent
 _FAREWELL = """() => {
@@ -68,7 +68,7 @@ def _run(port: int | None, browser: bool, device: Device, running: Path) -> None
     import gradio as gr
     from starlette.middleware import Middleware
 
-    from screening import pages
+    from screening import reports
     from screening.app import batch_tab, calibrate_tab, guard, profiles_tab, screen_tab, widgets
 
     screeners, finished = widgets.Screeners(device), threading.Event()
@@ -109,7 +109,7 @@ def _run(port: int | None, browser: bool, device: Device, running: Path) -> None
             theme=gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"]).set(
                 body_text_color_subdued="*neutral_600", body_text_color_subdued_dark="*neutral_400"
             ),
-            css=pages.STYLE + (_HERE / "app.css").read_text(),
+            css=reports.STYLE + (_HERE / "app.css").read_text(),
             head=f"<style>{(_HERE / 'print.css').read_text()}</style>",
             favicon_path=_HERE / "icon.png",
             app_kwargs={"middleware": [Middleware(guard.OnlyThisPage)]},

@@ -16,13 +16,13 @@ from typing import Any
 import gradio as gr
 from PIL import Image
 
-from screening import pages, people
-from screening.encoding.runtime import Device, cores
-from screening.errors import ScreeningError
+from screening import people, reports
+from screening.core.errors import ScreeningError
+from screening.core.results import Result
+from screening.models.runtime import Device, cores
+from screening.pipeline.screener import Scan, Screener
 from screening.profiles import store
 from screening.profiles.profile import Profile
-from screening.result import Result
-from screening.screener import Case, Screener
 
 _SCRIPT = (Path(__file__).parent / "page.js").read_text(encoding="utf-8")
 closing = threading.Event()  # set when the app is quit, to end any job
@@ -33,7 +33,7 @@ def panel(value: str = "", **options: Any) -> gr.HTML:
 
 
 def message(text: object, look: str = "notice") -> str:
-    return pages.render("message.html", text=text, look=look)
+    return reports.render("message.html", text=text, look=look)
 
 
 def guarded(output: gr.HTML) -> Callable[[Callable], Callable]:
@@ -170,7 +170,7 @@ class Shown:
     why_not: str
 
 
-def slip(screener: Screener, cases: list[Case], sides: list[str], owner: people.Person | None = None) -> str:
+def slip(screener: Screener, cases: list[Scan], sides: list[str], owner: people.Person | None = None) -> str:
     """The result for one image, or for several of one person, ready to print."""
     images = []
     for case, side in zip(cases, sides, strict=True):
@@ -184,7 +184,7 @@ def slip(screener: Screener, cases: list[Case], sides: list[str], owner: people.
         "", [people.Image(image.result, image.side) for image in images], screener.profile.task.kind
     )
     whole: people.Person | Result = person if len(images) > 1 else images[0].result
-    return pages.render(
+    return reports.render(
         "result.html",
         profile=screener.profile,
         images=images,

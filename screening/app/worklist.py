@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from screening import pages
+from screening import reports
 from screening.batch import findings
 from screening.batch.run import Batch
-from screening.result import WORDS, Result
+from screening.core.results import WORDS, Result
 
 _PAGE = 50
 
@@ -70,7 +70,7 @@ class Worklist:
         last = max(len(shown) - 1, 0) // _PAGE
         self.page = min(max(self.page, 0), last)
         optional = ["Task"] * (len(self.tasks) > 1) + ["Person"] * bool(self.batch.people)
-        return pages.render(
+        return reports.render(
             "worklist.html",
             view=self,
             rows=shown[self.page * _PAGE :][:_PAGE],

@@ -6,8 +6,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from screening import home
-from screening.batch import sheets
-from screening.encoding.encoder import digest
+from screening.models.encoder import digest
+from screening.tables import writing as sheets
 
 
 def _record_file(folder: Path, task: str) -> Path:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Self
 
 from screening import home
-from screening.encoding.encoder import digest
-from screening.reading import Tags
-from screening.result import Result
+from screening.core.header import Header
+from screening.core.results import Result
+from screening.models.encoder import digest
 
 
 def stamp(path: Path) -> str:
@@ -54,7 +54,7 @@ class Journal:
         if not (row := self._store.execute(query, (identity, ascii(file), stamp)).fetchone()):
             return None
         fields = json.loads(row[0])
-        return Result(**fields | {"tags": Tags(**fields["tags"])})
+        return Result(**fields | {"header": Header(**fields["header"])})
 
     def put(self, identity: str, stamp: str, result: Result) -> None:
         row = (identity, ascii(result.file), stamp, json.dumps(asdict(result)))

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from screening.batch import sheets
 from screening.batch.journal import Journal
 from screening.batch.scoring import Job
-from screening.errors import CannotAssess, ScreeningError
+from screening.core.errors import CannotAssess, ScreeningError
+from screening.core.results import COLUMNS, Result
+from screening.intake.walk import walk
 from screening.people import Grouping, Person
-from screening.reading.walk import walk
-from screening.result import COLUMNS, Result
-from screening.screener import Screener
+from screening.pipeline.screener import Screener
+from screening.tables import writing as sheets
 
 PEOPLE_COLUMNS = ("person", "decision", "probability", "threshold", "reason", "profile", "task", "images", "files")
 IDENTITY_COLUMNS = ("name", "birth_date")
@@ -116,8 +116,8 @@ def _write_people(
                     "probability": None if person.decision == "cannot_assess" else highest,
                     "images": len(person.images),
                     "files": "; ".join(image.result.file for image in person.images),
-                    "name": worst.tags.patient_name,
-                    "birth_date": worst.tags.birth_date,
+                    "name": worst.header.patient_name,
+                    "birth_date": worst.header.birth_date,
                 }
             )
     return people

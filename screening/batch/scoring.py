@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from screening import __version__, overlay
+from screening import __version__
 from screening.batch.journal import Journal, stamp
-from screening.parallel import in_order
-from screening.reading.walk import Entry
-from screening.result import Result
-from screening.screener import Case, Screener
+from screening.core.results import Result
+from screening.intake.walk import Entry
+from screening.pipeline import overlay
+from screening.pipeline.parallel import in_order
+from screening.pipeline.screener import Scan, Screener
 
 
 class Scored(NamedTuple):
@@ -48,9 +49,9 @@ class Job:
 
     def _score(self, name: str) -> Scored:
         before = stamp(self.folder / name)  # so that a file changed while it is read is scored again
-        case = Case(self.folder / name, name)
+        case = Scan(self.folder / name, name)
         if not self.identify:
-            case.tags = replace(case.tags, patient_name="", birth_date="")
+            case.header = replace(case.header, patient_name="", birth_date="")
         results, no_overlay = [], []
         for screener in self.screeners:
             results.append(screener.score(case))

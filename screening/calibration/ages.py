@@ -3,8 +3,8 @@
 import pandas as pd
 
 from screening.calibration.thresholds import FEWEST
+from screening.core.records import Kind
 from screening.profiles.profile import Population
-from screening.records import Kind
 
 ADULT: dict[Kind, int] = {"chest": 15, "fundus": 18}
 

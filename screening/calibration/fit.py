@@ -9,8 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import ThreadpoolController
 
-from screening.encoding.encoder import Encoder
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
+from screening.models.encoder import Encoder
 from screening.profiles.profile import Look, Method, Profile, fingerprint, reference_logits
 from screening.profiles.scoring import Calibration, Head
 from screening.tasks import Task

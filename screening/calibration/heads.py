@@ -9,8 +9,8 @@ import pandas as pd
 from screening.calibration import fit, metrics
 from screening.calibration.sample import Sample, by_person, folds
 from screening.calibration.thresholds import FEWEST
-from screening.encoding.encoder import Encoder
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
+from screening.models.encoder import Encoder
 from screening.profiles.profile import Method
 from screening.profiles.scoring import Head, within_sides
 from screening.tasks import Task

@@ -5,12 +5,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
+from screening.core.results import COLUMNS
+from screening.intake.walk import walk
 from screening.people import side_in, without_side
-from screening.reading import tables
-from screening.reading.tables import plain
-from screening.reading.walk import walk
-from screening.result import COLUMNS
+from screening.tables import reading as tables
+from screening.tables.reading import plain
 from screening.tasks import Task
 
 _POSITIVE = ("positive", "pos", "yes", "y", "true", "+", "refer", "referable", "abnormal")

@@ -13,14 +13,14 @@ from sklearn.model_selection import StratifiedKFold
 
 from screening.calibration.ages import with_ages_of
 from screening.calibration.labels import Labels
-from screening.encoding.encoder import Encoder
-from screening.errors import CannotAssess, NotAnImage, ScreeningError
-from screening.gate import check_age
-from screening.parallel import in_order
+from screening.core.errors import CannotAssess, NotAnImage, ScreeningError
+from screening.core.records import Kind
+from screening.models.encoder import Encoder
 from screening.people import without_side
+from screening.pipeline.gate import check_age
+from screening.pipeline.parallel import in_order
+from screening.pipeline.screener import Scan, Screener
 from screening.profiles.profile import Population
-from screening.records import Kind
-from screening.screener import Case, Screener
 
 Progress = Callable[[int, int], None]
 
@@ -46,7 +46,7 @@ def collect(
     progress: Progress,
 ) -> Sample:
     def encode(name: str) -> dict | CannotAssess:
-        case, label = Case(folder / name, name), labels.by_file[name]
+        case, label = Scan(folder / name, name), labels.by_file[name]
         try:
             look, encoded = case.encode(encoder, kind, shrink)
         except CannotAssess as error:
@@ -56,8 +56,8 @@ def collect(
             "file": name,
             "positive": label.positive,
             "grade": -1 if label.grade is None else label.grade,
-            "person": labels.people.get(name) or case.tags.patient_id or without_side(name),
-            "age": case.tags.age,
+            "person": labels.people.get(name) or case.header.patient_id or without_side(name),
+            "age": case.header.age,
             "pixels": hashlib.sha256(case.views.base("L").image.tobytes()).digest(),
             "features": encoded.features,
             "look": look,

@@ -11,15 +11,15 @@ from screening.calibration.heads import Scoring, choose
 from screening.calibration.labels import Columns, read_labels
 from screening.calibration.sample import Progress, Sample, by_person, collect, folds
 from screening.calibration.thresholds import FEWEST
-from screening.encoding import specs, weights
-from screening.encoding.encoder import Encoder
-from screening.encoding.runtime import Device
-from screening.errors import ScreeningError
-from screening.gate import gate_for
+from screening.core.errors import ScreeningError
+from screening.models import catalogue, weights
+from screening.models.encoder import Encoder
+from screening.models.runtime import Device
+from screening.pipeline.gate import gate_for
+from screening.pipeline.screener import Screener, belongs
 from screening.profiles import store
 from screening.profiles.profile import Evidence, Figures, OperatingPoint, Population, Profile
 from screening.profiles.scoring import sigmoid
-from screening.screener import Screener, belongs
 from screening.tasks import Task
 
 VERIFICATION = (
@@ -112,7 +112,7 @@ def _starting_point(task: Task, model: str | None, base: Profile | None, device:
             raise ScreeningError(store.how_to_get(task, model))
         method = "probe" if model.endswith("-probe") else "zero-shot"
         name = store.encoder_of(model)
-    spec = specs.load(name)
+    spec = catalogue.load(name)
     if model and not spec.installed:
         weights.install(spec)
     encoder = Encoder(spec, device)

@@ -57,9 +57,9 @@ def calibrate(
     from screening.calibration import review
     from screening.calibration.labels import Columns
     from screening.calibration.site import VERIFICATION, calibrate
-    from screening.pages import calibration_report
+    from screening.pipeline.screener import activate
     from screening.profiles import store
-    from screening.screener import activate
+    from screening.reports import calibration_report
 
     for path in filter(None, (out, report)):
         check_new(path, overwrite)

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from screening.errors import CannotAssess, ScreeningError
+from screening.core.errors import CannotAssess, ScreeningError
 
 _TASKS = "pneumonia, tuberculosis, diabetic-retinopathy, glaucoma, eye-disease, or one of your own."
 TaskOption = Annotated[str, typer.Option("--task", help=_TASKS)]

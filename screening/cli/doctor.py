@@ -5,7 +5,7 @@ import shutil
 from importlib import metadata
 
 from screening.cli.common import DeviceOption, print_table
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
 
 _LIBRARIES = ("onnxruntime", "numpy", "pillow", "pydicom", "python-gdcm", "gradio", "scikit-learn", "torch")
 
@@ -15,10 +15,10 @@ def doctor(device: DeviceOption = "auto") -> None:
     import onnxruntime
 
     from screening import __version__, home
-    from screening.encoding import specs, weights
-    from screening.encoding.runtime import cores
+    from screening.models import catalogue, weights
+    from screening.models.runtime import cores
+    from screening.pipeline.screener import Screener
     from screening.profiles import store
-    from screening.screener import Screener
 
     root = home.folder("settings").parent
     versions = {name: next((found.version for found in metadata.distributions(name=name)), "") for name in _LIBRARIES}
@@ -37,7 +37,7 @@ def doctor(device: DeviceOption = "auto") -> None:
     print("\nSelf-check")
     for profile in profiles:
         try:
-            if not profile.above_chance or not specs.load(profile.encoder).installed:
+            if not profile.above_chance or not catalogue.load(profile.encoder).installed:
                 print(f"  not run  {profile.name}: {store.status(profile)}")
             else:
                 print(f"  passed   {profile.name}, on {Screener(profile, device).encoder.device}")

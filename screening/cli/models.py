@@ -14,7 +14,7 @@ NameArgument = Annotated[str, typer.Argument(help="An encoder, as `screening mod
 @app.command("list")
 def list_models() -> None:
     """List the encoders, with their terms."""
-    from screening.encoding import specs
+    from screening.models import catalogue
 
     rows = [
         (
@@ -22,7 +22,7 @@ def list_models() -> None:
             "installed" if spec.installed else f"{spec.hub.megabytes} MB to download" if spec.hub else "missing",
             spec.licence,
         )
-        for name, spec in sorted(specs.available().items())
+        for name, spec in sorted(catalogue.available().items())
     ]
     print_table(("Encoder", "Status", "Terms"), rows)
 
@@ -35,9 +35,9 @@ def install(
     ] = None,
 ) -> None:
     """Download an encoder's weights at their pinned revision, and convert them."""
-    from screening.encoding import specs, weights
+    from screening.models import catalogue, weights
 
-    weights.install(specs.load(name), source)
+    weights.install(catalogue.load(name), source)
     print(f"{name} is ready.")
 
 
@@ -48,20 +48,20 @@ def verify(
     device: DeviceOption = "auto",
 ) -> None:
     """Check BiomedCLIP or FLAIR against its published reference output."""
-    from screening.encoding import specs, weights
-    from screening.encoding.encoder import Encoder
+    from screening.models import catalogue, weights
+    from screening.models.encoder import Encoder
 
     weights.foundation()
-    from screening.foundation import published
+    from screening.models.foundation import published
 
-    gap = published.verify(Encoder(specs.load(name), device), image)
+    gap = published.verify(Encoder(catalogue.load(name), device), image)
     print(f"{name} matches its published output, to within {gap:.4f}.")
 
 
 @app.command()
 def export(name: NameArgument, folder: Path) -> None:
     """Write an encoder and its profiles to a folder, for a computer with no network."""
-    from screening.profiles.carry import export_model
+    from screening.profiles.transfer import export_model
 
     print(f"Wrote {name} and {len(export_model(name, folder))} profiles to {folder}.")
 
@@ -69,7 +69,7 @@ def export(name: NameArgument, folder: Path) -> None:
 @app.command("import")
 def import_folder(folder: Path) -> None:
     """Take in an exported folder, or the profiles of a benchmark run."""
-    from screening.profiles.carry import import_model
+    from screening.profiles.transfer import import_model
 
     for profile in import_model(folder):
         print(f"Stored {profile.name}: --task {profile.task.name} --model {profile.model}")

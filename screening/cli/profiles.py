@@ -28,8 +28,8 @@ def list_profiles(task: Annotated[str | None, typer.Option(help="Only this task'
 @app.command()
 def show(name: NameArgument) -> None:
     """Print a profile's model card."""
-    from screening.pages import card
     from screening.profiles import store
+    from screening.reports import card
 
     print(card(store.load(name), "md"))
 
@@ -37,8 +37,8 @@ def show(name: NameArgument) -> None:
 @app.command()
 def activate(name: NameArgument) -> None:
     """Make a profile the one its task uses."""
+    from screening.pipeline.screener import activate
     from screening.profiles import store
-    from screening.screener import activate
 
     profile = activate(store.load(name))
     print(f"{profile.task.name} now uses {profile.name}.")

@@ -19,7 +19,7 @@ from screening.cli.common import (
     progress_bar,
     say,
 )
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
 
 
 def score(
@@ -32,10 +32,10 @@ def score(
     device: DeviceOption = "auto",
 ) -> None:
     """Score image files and print a decision for each."""
-    from screening.encoding.runtime import cores
-    from screening.parallel import in_order
-    from screening.result import Result
-    from screening.screener import Case, Screener
+    from screening.core.results import Result
+    from screening.models.runtime import cores
+    from screening.pipeline.parallel import in_order
+    from screening.pipeline.screener import Scan, Screener
 
     if folder := next((file for file in files if file.is_dir()), None):
         raise ScreeningError(f"{folder} is a folder. Score a folder with `screening batch`.")
@@ -48,7 +48,7 @@ def score(
 
     def work(numbered: tuple[int, Path]) -> list[Result]:
         number, file = numbered
-        case = Case(file, file.as_posix())
+        case = Scan(file, file.as_posix())
         results = [screener.score(case) for screener in screeners]
         for screener, result in zip(screeners, results, strict=True) if overlays else ():
             name = f"{number}-{file.name}" if repeats[file.name] > 1 else file.name
@@ -86,9 +86,9 @@ def batch(
 ) -> None:
     """Score a folder to CSV. Run it again to resume, or to score only what is new or changed."""
     from screening.batch.run import people_file, score_folder
-    from screening.batch.sheets import NotOurs
-    from screening.result import tally
-    from screening.screener import Screener
+    from screening.core.results import tally
+    from screening.pipeline.screener import Screener
+    from screening.tables.writing import NotOurs
 
     screeners = [Screener.open(task, model=model, profile=profile, device=device) for task in dict.fromkeys(tasks)]
     job = partial(score_folder, folder, screeners, out, people=people, identify=identify, overlays=overlays)

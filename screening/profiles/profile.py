@@ -8,10 +8,10 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from screening.encoding.encoder import Encoder, digest
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
+from screening.core.records import Name, Record
+from screening.models.encoder import Encoder, digest
 from screening.profiles.scoring import Calibration, Head, sigmoid, within_sides
-from screening.records import Name, Record
 from screening.tasks import Task
 
 FORMAT = 1

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from screening.records import Record
+from screening.core.records import Record
 
 
 def sigmoid(log_odds: Any) -> Any:

@@ -6,8 +6,8 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from screening import home, tasks
-from screening.encoding import specs
-from screening.errors import ScreeningError
+from screening.core.errors import ScreeningError
+from screening.models import catalogue
 from screening.profiles.profile import Profile, read_profile
 
 History = dict[str, list[str]]  # task -> the profiles activated for it, the current one last
@@ -80,7 +80,7 @@ def resolve(task: str, model: str | None = None, profile: str | Path | None = No
 def models(task: tasks.Task) -> dict[str, bool]:
     """Every model that could serve a task, and whether it has a profile."""
     fitted = {profile.model for profile in everything()[0] if profile.task.name == task.name}
-    usable = [spec for spec in specs.available().values() if spec.kind in (None, task.kind)]
+    usable = [spec for spec in catalogue.available().values() if spec.kind in (None, task.kind)]
     possible = {f"{spec.name}-zero-shot" for spec in usable if spec.zero_shot and task.prompts}
     possible |= {f"{spec.name}-probe" for spec in usable if spec.general}
     return {name: name in fitted for name in sorted(fitted) + sorted(possible - fitted)}
@@ -99,7 +99,7 @@ def how_to_get(task: tasks.Task, model: str | None) -> str:
     message = (
         f"{model} has no profile for {task.name}, so it gives no decision. Make one with: {calibrate} --model {model}"
     )
-    if specs.load(encoder := encoder_of(model)).loader != "onnx":
+    if catalogue.load(encoder := encoder_of(model)).loader != "onnx":
         message += (
             f" or, from public data: screening-benchmark run {task.kind} "
             f"--data DIR --out DIR --models {encoder} --install"
@@ -119,7 +119,7 @@ def add(profile: Profile) -> Profile:
 
 
 def status(profile: Profile) -> str:
-    spec = specs.available().get(profile.encoder)
+    spec = catalogue.available().get(profile.encoder)
     notes = {
         "active": active_name(profile.task.name) == profile.name,
         "shipped": is_shipped(profile.name),

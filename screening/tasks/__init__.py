@@ -6,8 +6,8 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from screening import home
-from screening.errors import ScreeningError
-from screening.records import Kind, Name, Record, read_fields
+from screening.core.errors import ScreeningError
+from screening.core.records import Kind, Name, Record, read_fields
 
 
 class Task(Record):

@@ -17,10 +17,11 @@ work = Path(tempfile.mkdtemp())
 frozen = work / "frozen"
 os.environ["SCREENING_HOME"] = str(work / "elsewhere")
 
+from screening.screener import activate  # noqa: E402
+
 from screening import Screener, calibrate, home, score_folder  # noqa: E402
 from screening.batch import findings  # noqa: E402
 from screening.profiles import carry, store  # noqa: E402
-from screening.screener import activate  # noqa: E402
 
 EXAMPLES = Path(str(files("screening") / "app" / "examples"))
 FILM = Image.open(EXAMPLES / "example-film.jpg").convert("L").resize((480, 512))

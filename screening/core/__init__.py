@@ -1,0 +1,1 @@
+"""Plain values and the rule that decides a visit. Nothing here touches a file."""

@@ -1,0 +1,40 @@
+"""Failures whose message is written for the user."""
+
+from screening.core.header import Header
+from screening.core.reasons import Code, Reason
+
+
+class ScreeningError(Exception):
+    """The job cannot go on. The message names the cause and the remedy."""
+
+
+class CannotAssess(Exception):
+    """One image gets no verdict."""
+
+    header = Header()  # as much as could be read: a lost image still belongs to somebody
+
+    def __init__(self, code: Code | str, **values: str | float) -> None:
+        super().__init__(code)  # the arguments and attributes are what crosses from a decoder's process
+        if isinstance(code, str):
+            code, values = Code.MODEL_FAILED, {"cause": code}
+        self.reason = Reason(code, dict(values))
+
+    def __str__(self) -> str:
+        return self.args[0] if isinstance(self.args[0], str) else str(self.reason)
+
+
+def damaged(error: Exception) -> CannotAssess:
+    """Whatever a decoder raised, as a reason."""
+    if isinstance(error, CannotAssess):
+        return error
+    return CannotAssess(
+        f"The file is damaged or truncated ({' '.join(str(error).split())[:120]}). Copy or export it again."
+    )
+
+
+class NotAnImage(CannotAssess):
+    """The file is something else altogether, such as a program or a report."""
+
+
+class KnownOther(NotAnImage):
+    """Its content says what it is, whatever it is named."""

@@ -1,0 +1,36 @@
+"""The base of everything that is read from a data file."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+
+from screening.core.errors import ScreeningError
+
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,99}$")]
+Kind = Literal["chest", "fundus"]
+
+
+class Record(BaseModel):
+    """Frozen, finite and without unknown fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def checked(cls, fields: Any, origin: object) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"])) or "content"
+            raise ScreeningError(f"{origin} is damaged or incomplete ({place}: {first['msg']}).") from error
+
+
+def read_fields(path: Path) -> dict[str, Any]:
+    """A TOML or JSON file."""
+    try:
+        return dict((tomllib if path.suffix == ".toml" else json).loads(path.read_text(encoding="utf-8-sig")))
+    except (ValueError, TypeError) as error:
+        raise ScreeningError(f"{path} is damaged: {error}.") from error

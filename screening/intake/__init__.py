@@ -1,0 +1,1 @@
+"""The routes by which images arrive, and whose they are."""

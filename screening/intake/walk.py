@@ -1,0 +1,43 @@
+"""Every file under a folder, in a fixed order."""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from screening.core.errors import CannotAssess, NotAnImage, ScreeningError
+
+
+class Entry(NamedTuple):
+    name: str  # relative to the folder, with `/`
+    problem: CannotAssess | None = None  # set for a sub-folder that could not be entered
+
+
+def walk(folder: Path, leave_out: Collection[Path] = ()) -> list[Entry]:
+    """Links are followed, except round in a circle."""
+    try:
+        return list(_below(str(folder.resolve()), "", (), {str(path.resolve()) for path in leave_out}))
+    except OSError as error:
+        raise ScreeningError(f"Cannot open the folder {folder}: {error.strerror}.") from error
+
+
+def _below(folder: str, prefix: str, above: tuple[str, ...], leave_out: set[str]) -> Iterator[Entry]:
+    above = (*above, os.path.realpath(folder))
+    for found in sorted(os.scandir(folder), key=lambda found: found.name):
+        name = prefix + found.name
+        if found.path in leave_out:
+            continue
+        try:
+            if not found.is_dir():
+                yield Entry(name)
+            elif any(Path(parent).is_relative_to(os.path.realpath(found.path)) for parent in above):
+                yield Entry(name, NotAnImage("This is a link back to a folder above it."))
+            else:
+                yield from _below(found.path, name + "/", above, leave_out)
+        except OSError as error:
+            yield Entry(
+                name,
+                CannotAssess(
+                    f"This folder or link cannot be opened ({error.strerror}), so no image in it was screened."
+                ),
+            )

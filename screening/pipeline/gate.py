@@ -1,0 +1,106 @@
+"""Can this image be assessed? One gate for each kind of image, whatever the model."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from screening import home
+from screening.core.errors import CannotAssess
+from screening.core.header import Header
+from screening.core.records import Kind
+from screening.models.prepare import View, Views
+from screening.models.runtime import Network
+from screening.models.weights import checksum
+from screening.profiles.profile import Population
+
+MIN_SIDE = 160
+FAULTS = ("none", "wrong", "blurred", "dark", "washed out")
+
+_NAMES = {"chest": "a front view of the chest", "fundus": "a colour photograph of the retina"}
+_RETAKE = "Take it again; if it is no better, refer the person."
+_REASONS = {
+    "wrong": "This does not look like {kind}. Check the task and the file, and that the image is upright, "
+    "whole and not a negative; if it is, have a clinician read it.",
+    "blurred": f"The image is too blurred or hazy. {_RETAKE}",
+    "dark": f"The image is too dark. {_RETAKE}",
+    "washed out": f"The image is washed out. {_RETAKE}",
+}
+_UNSPECIFIC = {"", "OT", "SC", "XC", "UNKNOWN"}
+_MODALITIES = {"chest": {"CR", "DX", "DR", "RG"}, "fundus": {"OP"}}
+_BODY_PARTS = {
+    "chest": "CHEST|TH?ORA[XC]|LUNG|PULM|POUMON|HEART",
+    "fundus": "EYE|RETINA|FUNDUS|MACULA|OPTIC|ORBIT|HEAD",
+}
+
+
+def gate_view(views: Views, kind: Kind) -> View:
+    return views.base("L") if kind == "chest" else views.base("RGB", field=True)
+
+
+class Gate:
+    """A network names the fault, if any, and measures how far the image is from every good one it has seen."""
+
+    def __init__(self, kind: Kind, path: Path) -> None:
+        self.kind = kind
+        self._network = Network(path)
+        self._limits = json.loads(self._network.notes["limits"])
+        self.checksum = checksum(path)
+
+    def measure(self, views: Views) -> np.ndarray:
+        """The probability of each of `FAULTS`, the novelty, and then the look."""
+        return self._network.run(gate_view(views, self.kind).pixels(self._network.shape[-1]))[0]
+
+    def look(self, measured: np.ndarray) -> np.ndarray:
+        """A short description of tone and texture, by which a site is recognised."""
+        return measured[..., len(FAULTS) + 1 :]
+
+    def check(self, views: Views) -> np.ndarray:
+        """Raise if the pixels cannot be assessed; otherwise return their look."""
+        if min(views.image.size) < MIN_SIDE:
+            raise CannotAssess(f"The image is too small (under {MIN_SIDE} pixels a side). Use the original file.")
+        darkest, brightest = np.percentile(np.asarray(views.image.resize((32, 32), Image.Resampling.NEAREST)), (1, 99))
+        if brightest - darkest < 4:
+            raise CannotAssess(f"The image is blank. {_RETAKE}")
+        measured = self.measure(views)
+        faults, novelty = measured[: len(FAULTS)], measured[len(FAULTS)]
+        if not faults[0] >= self._limits["good"]:  # written so that a NaN stops the image too
+            raise CannotAssess(_REASONS[FAULTS[1 + faults[1:].argmax()]].format(kind=_NAMES[self.kind]))
+        if not novelty <= self._limits["novelty"]:
+            raise CannotAssess(_REASONS["wrong"].format(kind=_NAMES[self.kind]))
+        return self.look(measured)
+
+
+loaded_gates: dict[Kind, Gate] = {}
+
+
+def gate_for(kind: Kind) -> Gate:
+    if kind not in loaded_gates:
+        loaded_gates[kind] = Gate(kind, home.SHIPPED / "gates" / f"{kind}.onnx")
+    return loaded_gates[kind]
+
+
+def check_tags(tags: Header, kind: Kind) -> None:
+    """Raise if the DICOM header rules the image out."""
+    wrong = f"This task needs {_NAMES[kind]}, but the file's"
+    if tags.modality not in _MODALITIES[kind] | _UNSPECIFIC:
+        raise CannotAssess(f"{wrong} modality is {tags.modality}. Check the task and the file.")
+    if tags.body_part not in _UNSPECIFIC and not re.search(_BODY_PARTS[kind], tags.body_part):
+        raise CannotAssess(f"{wrong} body part is {tags.body_part}. Check the task and the file.")
+    if kind == "chest" and tags.view not in _UNSPECIFIC and not re.search(r"\b(PA|AP)\b|FRONT", tags.view):
+        raise CannotAssess(f"{wrong} view is {tags.view}. Use the PA or AP film.")
+
+
+def check_age(age: float | None, population: Population) -> None:
+    if age is not None and age < (population.min_age or 0):
+        raise CannotAssess(
+            f"This profile is for ages {population.min_age:g} and over, and this person's age is {int(age)}. "
+            "Have a clinician read the image."
+        )
+    if age is not None and population.max_age is not None and age >= population.max_age:
+        raise CannotAssess(
+            f"This profile is for children under {population.max_age:g}, and this person's age is {int(age)}. "
+            "Choose another model."
+        )

@@ -1,0 +1,81 @@
+"""HTML for the app and for reports. Every value is escaped, and every picture is embedded."""
+
+import base64
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from PIL import Image
+
+from screening.core.results import WORDS
+from screening.profiles.profile import Profile
+
+if TYPE_CHECKING:
+    from screening.calibration.site import Proposal
+
+STYLE = (Path(__file__).parent / "style.css").read_text(encoding="utf-8")
+
+
+def embedded(image: Image.Image) -> str:
+    file = io.BytesIO()
+    image.convert("RGB").save(file, "JPEG", quality=90)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def percent(share: float) -> str:
+    """Never rounded to a certainty."""
+    return (
+        "over 99.9%" if share > 0.999 else "under 0.01%" if share < 0.0001 else f"{share:.{2 if share < 0.01 else 1}%}"
+    )
+
+
+templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=jinja2.select_autoescape(["html"]),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.filters.update(embedded=embedded, percent=percent, formatted=format)
+templates.globals.update(WORDS=WORDS, STYLE=STYLE)
+
+
+def render(template: str, **values: Any) -> str:
+    # A file name need not be valid Unicode, but a page must.
+    return templates.get_template(template).render(**values).encode(errors="replace").decode()
+
+
+def card(profile: Profile, form: str = "html") -> str:
+    """A profile's model card, as `html` or `md`."""
+    text = render("card.md", profile=profile)
+    if form == "md":
+        return text
+    from markdown_it import MarkdownIt
+
+    # An imported profile's text must not become markup, links or remote pictures.
+    markdown = MarkdownIt("zero").enable(["heading", "list", "table"])
+    return f'<div class="page">{markdown.render(text)}</div>'
+
+
+def calibration_report(proposal: "Proposal", prevalence: float | None = None, *, whole: bool = True) -> str:
+    """`whole` gives a document of its own, with a slider; otherwise a fragment for the app."""
+    from screening.calibration import review
+    from screening.reports import plots
+
+    people = proposal.people
+    prevalence = people.positive.mean() if prevalence is None else prevalence
+    scored = people.dropna(subset="old")
+    curves = {"Profile in use": (scored.positive, scored.old)} if scored.positive.nunique() == 2 else {}
+    curves["New profile"] = (people.positive, people.held_out_probability)
+    return render(
+        "calibration_report.html" if whole else "calibration.html",
+        proposal=proposal,
+        prevalence=prevalence,
+        compared=review.compared(proposal),
+        changes=review.changes(proposal),
+        subgroups=review.subgroups(proposal),
+        outcome=review.per_thousand(proposal, prevalence),
+        roc=plots.roc(curves | {"New profile": (people.positive, people.probability)}),
+        reliability=plots.reliability(curves),
+    )

@@ -1,0 +1,55 @@
+"""CSV files that open correctly in Excel."""
+
+import csv
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from screening import home
+from screening.core.errors import ScreeningError
+
+_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+class NotOurs(ScreeningError):
+    """Writing would destroy a file that this program did not make."""
+
+
+def unfinished(path: Path) -> Path:
+    return path.with_suffix(".unfinished.csv")
+
+
+def check_ours(path: Path, *headers: Sequence[str]) -> None:
+    """A results file to which somebody has added a column is theirs now."""
+    if path.is_file() and path.stat().st_size:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            if file.readline(1000).strip() not in [",".join(header) for header in headers]:
+                raise NotOurs(f"{path} exists and was not written by screening, or has been edited.")
+
+
+def cell(column: str, value: Any) -> Any:
+    """Text that a spreadsheet would run gets a prefix: `./` for a file, which is still its path, or else `'`."""
+    if isinstance(value, dict):
+        value = "; ".join(f"{name}={share:.4f}" for name, share in value.items())
+    if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA):
+        return ("./" if column == "file" else "'") + value
+    return value
+
+
+@contextmanager
+def writing(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+    """Rows reach the disk at once, under a name that says so until the last is written."""
+    scratch = unfinished(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch(0o600)
+        with scratch.open("w", 1, encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(columns)
+            yield lambda row: writer.writerow([cell(column, row[column]) for column in columns])
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    except OSError as error:
+        raise home.unwritable(path, error) from error
