@@ -7,12 +7,12 @@ from pathlib import Path
 
 from benchmark import data
 from benchmark.fitting import build_profile, trained_head
+from benchmark.gates.evidence import gate_report
+from benchmark.gates.train import train_gate
 from benchmark.shipping.defaults import default_profile, left_out_profile
-from benchmark.shipping.gate_evidence import gate_report
 from benchmark.studies import chest, fundus
 from benchmark.studies.record import Run
 from benchmark.training.finetune import finetune
-from benchmark.training.gates import train_gate
 from benchmark.training.locators import train_locator
 from benchmark.training.networks import TITLES
 from benchmark.training.recipes import RECIPES, Recipe

@@ -14,7 +14,8 @@ from torch.nn import functional
 
 from benchmark import data
 from benchmark.data.files import picture
-from benchmark.training import augment, spoil
+from benchmark.gates import spoil
+from benchmark.training import augment
 from benchmark.training.export import export
 from benchmark.training.networks import fold, stages
 from screening.core.records import Kind

@@ -10,8 +10,8 @@ from PIL import Image
 
 from benchmark import data
 from benchmark.data.files import picture
+from benchmark.gates.train import SOURCES, example, good_images
 from benchmark.shifts import SHIFTS
-from benchmark.training.gates import SOURCES, example, good_images
 from screening.core.errors import CannotAssess
 from screening.core.records import Kind
 from screening.models.prepare import Views

@@ -1,0 +1,1 @@
+"""Train the gates and measure what they stop."""
