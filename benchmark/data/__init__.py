@@ -49,6 +49,27 @@ SOURCES = {
         "Jaeger et al. 2014, US National Library of Medicine, Shenzhen No. 3 People's Hospital; for research",
         "`screening-benchmark download shenzhen`",
     ),
+    "nih": Source(
+        "NIH",
+        chest.nih,
+        "hospital patients, mostly adult, in the United States",
+        "Wang et al. 2017, NIH Clinical Center; with attribution",
+        "the NIH Clinical Center's ChestX-ray14, with a labels.csv as docs/benchmark.md describes",
+    ),
+    "sakha": Source(
+        "Sakha-TB",
+        chest.sakha,
+        "adults in Yakutia",
+        "Pchelintsev et al. 2022, Sakha-TB; CC BY 4.0 as third parties state it",
+        "Pchelintsev et al. 2022, as `healthy` and `tb` folders inside `train` and `test`",
+    ),
+    "pakistan": Source(
+        "Pakistan TB",
+        chest.pakistan,
+        "hospital patients in Pakistan",
+        "Kiran and Jabeen, doi:10.17632/8j2g3csprk.2; CC BY 4.0 as third parties state it",
+        "Mendeley Data, set 8j2g3csprk",
+    ),
     "lung_masks": Source(
         "Shenzhen lung masks",
         chest.lung_masks,
@@ -62,6 +83,20 @@ SOURCES = {
         "eye clinic patients in China",
         "Orlando et al. 2020; for research and education",
         "refuge.grand-challenge.org",
+    ),
+    "acrima": Source(
+        "ACRIMA",
+        fundus.acrima,
+        "eye clinic patients in Valencia",
+        "Diaz-Pinto et al. 2019, FISABIO, Valencia; terms unconfirmed",
+        "Diaz-Pinto et al. 2019",
+    ),
+    "deepdrid": Source(
+        "DeepDRiD",
+        fundus.deepdrid,
+        "people with diabetes in screening programmes in China",
+        "Liu et al. 2022; CC BY-SA 4.0 as third parties state it",
+        "Liu et al. 2022 (the regular fundus images' training and validation parts)",
     ),
     "odir": Source(
         "ODIR",
@@ -93,9 +128,10 @@ class MissingData(ScreeningError):
 
 @cache
 def load(data: Path, name: str) -> pd.DataFrame:
-    """One row an image, with at least `image`, `person`, `label`, `split` and `source`.
+    """One row an image, with at least `image`, `person`, `label`, `split`, `source` and `fair`.
 
-    `split` is the publisher's where there is one, and otherwise ours, by person.
+    The test part is the publisher's where there is one. `fair` is false where something other than the disease
+    gives the label away: such images may be learnt from, but never reported on.
     """
     source = SOURCES[name]
     try:
@@ -104,4 +140,5 @@ def load(data: Path, name: str) -> pd.DataFrame:
         raise MissingData(
             f"{source.title} was not found ({error}). Get it from {source.where}, and unpack it in {data / name}."
         ) from error
-    return table.assign(source=name, person=name + "/" + table.person).reset_index(drop=True)
+    table = table.assign(source=name, person=name + "/" + table.person, fair=table.get("fair", True))
+    return table.reset_index(drop=True)

@@ -1,5 +1,6 @@
 """Fetch the sets that need no account."""
 
+import zipfile
 from pathlib import Path
 
 import pooch
@@ -32,6 +33,9 @@ def download(name: str, root: Path) -> None:
         pooch.retrieve(
             url, checksum, file, root / name, pooch.Unzip(extract_dir=".") if file.endswith(".zip") else None, fetch
         )
+    except zipfile.BadZipFile as error:
+        (root / name / file).unlink()  # or every later try would find it there and fetch nothing
+        raise ScreeningError(f"{url} gave something other than the whole archive. Try again later.") from error
     except Exception as error:
         raise ScreeningError(
             f"{url} could not be fetched whole ({error}). Try again, or put it in {root / name}."

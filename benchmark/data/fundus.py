@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmark.data.files import find, images, split, with_validation, without_duplicates
+from benchmark.data.files import find, images, one_copy
+from benchmark.data.parts import parts, without_copies
 
 GRADES = ("none", "mild", "moderate", "severe", "proliferative")
 _MESSIDOR_ERRATA = {
@@ -23,6 +24,8 @@ _MESSIDOR_COPIES = [
 
 def refuge(folder: Path) -> pd.DataFrame:
     found = find(folder, "[VTgn][0-9][0-9][0-9][0-9].*")
+    # An illustration has its photograph's name, and the outlines of the disc and cup drawn on it.
+    found = [path for path in found if "illustration" not in str(path.relative_to(folder)).lower()]
     files = {path.stem: path for path in found if path.suffix in (".jpg", ".webp")}
     masks = {path.stem: path for path in found if path.suffix in (".bmp", ".png")}
     sick = {stem: stem[0] == "g" for stem in files if stem[0] in "gn"}
@@ -31,59 +34,96 @@ def refuge(folder: Path) -> pd.DataFrame:
         for column in sheet.filter(like="Glaucoma"):
             sick.update(zip(sheet.ImgName.str.removesuffix(".jpg"), sheet[column] == 1, strict=True))
     rows = [
-        (path, stem, "glaucoma" if sick[stem] else "normal", "test" if stem[0] == "T" else "train", masks.get(stem))
+        (path, stem, "glaucoma" if sick[stem] else "normal", masks.get(stem))
         for stem, path in sorted(files.items())
         if stem in sick
     ]
     if not rows:
         raise FileNotFoundError("no labels")
-    return with_validation(pd.DataFrame(rows, columns=["image", "person", "label", "split", "mask"]), 0.25)
+    table = pd.DataFrame(rows, columns=["image", "person", "label", "mask"])
+    return without_copies(table.assign(split=parts(table.person, table.person.str.startswith("T"))))
+
+
+def acrima(folder: Path) -> pd.DataFrame:
+    """Tight crops of the optic disc, not whole photographs."""
+    rows = [
+        (path, stem, "glaucoma" if "_g_" in stem else "normal") for stem, path in images(folder, "*_ACRIMA.*").items()
+    ]
+    table = pd.DataFrame(rows, columns=["image", "person", "label"])
+    return without_copies(table.assign(split=parts(table.person)))
 
 
 def odir(folder: Path) -> pd.DataFrame:
-    """An eye's label comes from its own keywords; the letter columns describe the person."""
+    """An eye's labels come from its own keywords; the letter columns describe the person.
+
+    Every eye with a diagnosis is here. `grade` and `glaucoma` count other diseases as negative, and are empty only
+    where the keywords leave that question open.
+    """
     books = [*folder.rglob("*Annotations*.xlsx"), *folder.rglob("data.xlsx")]
     people = pd.read_excel(books[0], engine="calamine") if books else pd.read_csv(find(folder, "full_df.csv")[0])
-    files = images(folder, "*_*t.*")
+    files = one_copy(folder, "*_*t.*", preferred="Training")  # Kaggle adds cropped copies of most eyes
     rows = []
-    for _, person in people.drop_duplicates("ID").iterrows():
+    for person in people.drop_duplicates("ID").to_dict("records"):
         for side in ("Left", "Right"):
             words = {word.strip() for word in re.split("[,\uff0c]", person[f"{side}-Diagnostic Keywords"])}
             words -= {"lens dust", "low image quality", "image offset", "optic disk photographically invisible", ""}
             path = files.get(Path(person[f"{side}-Fundus"]).stem)
             if path and words and not words & {"no fundus image", "anterior segment image"}:
-                rows.append(
-                    {"image": path, "person": str(person.ID), "keywords": ", ".join(sorted(words))} | _eye(words)
-                )
+                rows.append({"image": path, "person": str(person["ID"]), "side": side.lower()} | _eye(words))
     table = pd.DataFrame(rows)
-    return table.assign(split=split(table.assign(label=table.grade.fillna(table.glaucoma).fillna(table.label))))
+    return table.assign(split=parts(table.person))
 
 
 def _eye(words: set[str]) -> dict[str, str | None]:
-    normal = words == {"normal fundus"}
     retinopathy = [word for word in words if re.search("proliferative|diabetic", word)]
-    grade = "none" if normal else None
-    for word in retinopathy:
+    treated = any("laser" in word for word in words)
+    grade = None if retinopathy or treated else "none"
+    for word in sorted(retinopathy):
         if re.match("(severe )?proliferative", word):
             grade = "proliferative"
         elif word.split()[0] in GRADES:
             grade = word.split()[0]
-    label = "normal" if normal else "diabetic retinopathy" if retinopathy else "other"
     return {
-        "label": label,
+        "keywords": ", ".join(sorted(words)),
+        "label": "normal" if words == {"normal fundus"} else "diabetic retinopathy" if retinopathy else "other",
         "grade": grade,
-        "glaucoma": "glaucoma" if "glaucoma" in words else "normal" if normal else None,
+        "glaucoma": "glaucoma" if "glaucoma" in words else None if "suspected glaucoma" in words else "normal",
     }
 
 
 def idrid(folder: Path) -> pd.DataFrame:
+    """`oedema` is the risk of macular oedema: 0 with no hard exudates, 2 with some near the fovea."""
     rows = []
     for word, part in (("Training", "train"), ("Testing", "test")):
         files = images(folder, f"*{word} Set/IDRiD_[0-9][0-9][0-9].*")
         sheet = pd.read_csv(find(folder, f"*Grading_{word} Labels.csv")[0])
-        for name, grade in zip(sheet["Image name"], sheet["Retinopathy grade"], strict=True):
-            rows.append((files[name], f"{part}-{name}", GRADES[grade], part))
-    return with_validation(without_duplicates(pd.DataFrame(rows, columns=["image", "person", "label", "split"])), 0.2)
+        for name, grade, oedema in sheet.iloc[:, :3].to_numpy():
+            rows.append((files[name], f"{part}-{name}", GRADES[grade], oedema))
+    table = pd.DataFrame(rows, columns=["image", "person", "label", "oedema"])
+    return without_copies(table.assign(split=parts(table.person, table.person.str.startswith("test"))))
+
+
+def deepdrid(folder: Path) -> pd.DataFrame:
+    """With the graders' scores: `quality` (1 is good), and `clarity`, `field` and `artefact` out of ten.
+
+    A few names give the wrong side, so the side is the one whose grade is filled in.
+    """
+    sheet = pd.concat(map(pd.read_csv, find(folder, "*.csv")), ignore_index=True)
+    files, person = images(folder, "*_[lr][0-9].*"), sheet.patient_id.astype(str)
+    table = pd.DataFrame(
+        {
+            "image": sheet.image_id.map(files),
+            "person": person,
+            "label": sheet.left_eye_DR_Level.fillna(sheet.right_eye_DR_Level).map(dict(enumerate(GRADES))),
+            "side": sheet.left_eye_DR_Level.notna().map({True: "left", False: "right"}),
+            "quality": sheet["Overall quality"],
+            "clarity": sheet.Clarity,
+            "field": sheet["Field definition"],
+            "artefact": sheet.Artifact,
+            "split": parts(person),
+        }
+    )
+    return table.dropna(subset=["image", "label"])
 
 
 def messidor(folder: Path) -> pd.DataFrame:
@@ -96,4 +136,4 @@ def messidor(folder: Path) -> pd.DataFrame:
         if stem in grades and stem not in _MESSIDOR_COPIES
     ]
     table = pd.DataFrame(rows, columns=["image", "person", "label"])
-    return table.assign(split=split(table))
+    return table.assign(split=parts(table.person))

@@ -10,12 +10,12 @@ from scipy.special import softmax
 
 from benchmark import data
 from benchmark.data.files import digest as content
-from benchmark.data.files import split
 from benchmark.features import features
 from benchmark.fitting import build_profile, trained_head
 from benchmark.studies import panels, statistics
 from benchmark.studies.record import Run, indices, log, zero_shot
 from benchmark.studies.statistics import Predictions
+from benchmark.studies.stratified import split
 from screening import home, tasks
 from screening.calibration import fit, thresholds
 from screening.models import weights

@@ -10,12 +10,12 @@ from scipy import stats
 from scipy.special import softmax
 
 from benchmark import data
-from benchmark.data.files import split
 from benchmark.features import features
 from benchmark.fitting import build_profile
 from benchmark.studies import statistics
 from benchmark.studies.record import Run, indices, zero_shot
 from benchmark.studies.statistics import Metric, Predictions
+from benchmark.studies.stratified import split
 from screening import tasks
 from screening.calibration import fit
 from screening.models.encoder import Encoder
