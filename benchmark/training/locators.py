@@ -12,6 +12,7 @@ from benchmark import data
 from benchmark.data.files import picture
 from benchmark.training import augment
 from benchmark.training.export import export
+from benchmark.training.loop import Schedule, train, trained_on
 from benchmark.training.networks import Locator
 from screening.models.prepare import Views
 
@@ -20,29 +21,25 @@ _SIDE = 256
 
 def train_locator(region: str, root: Path, path: Path, steps: int = 450) -> None:
     torch.manual_seed(0)
-    rng = np.random.default_rng(0)
     lungs = region == "lungs"
     size = 128 if lungs else 160
     table = data.load(root, "lung_masks" if lungs else "refuge").query("split == 'train'").dropna(subset="mask")
     pairs = [_pair(row.image, row.mask, lungs) for row in table.itertuples()]
     network = Locator(region)
-    optimiser = torch.optim.AdamW(network.parameters(), 2e-3)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps, pct_start=0.1)
-    for _ in range(steps):
+
+    def loss(rng: np.random.Generator, _: float) -> torch.Tensor:
         images, targets = [], []
         for index in rng.integers(len(pairs), size=16):
             image, mask = (_film if lungs else _fundus)(rng, *pairs[index])
             images.append(augment.device(rng, cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA), 1.4))
             targets.append(cv2.resize(mask, (size // 8, size // 8), interpolation=cv2.INTER_AREA))
         logits = network.logits(augment.as_batch(images))
-        loss = functional.binary_cross_entropy_with_logits(
+        return functional.binary_cross_entropy_with_logits(
             logits, augment.as_batch(targets), pos_weight=torch.tensor(1.0 if lungs else 3.0)
         )
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-    export(network, (1 if lungs else 3, size), path)
+
+    train(network, loss, Schedule(steps=steps, rate=2e-3, decay=0.01), name=f"{region} locator")
+    export(network, (1 if lungs else 3, size), path, {"trained_on": trained_on(table)})
 
 
 def _pair(image: Path, mask: Path, lungs: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch.nn import functional
 
 from benchmark.data.files import picture
 from benchmark.training.export import export
+from benchmark.training.loop import Schedule, train, trained_on
 from benchmark.training.networks import StudyCNN
 from screening.models.prepare import Preparation, Views, prepare
 from screening.tasks import Task
@@ -35,20 +37,29 @@ def train_study_cnn(
 
     (pixels, labels), (held_out, truth) = tensors("train"), tensors("validation")
     model = nn.Sequential(StudyCNN(), nn.Linear(64, 2)).to(device, memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(model.parameters(), lr=1e-3, weight_decay=1e-4)
-    best, kept = -1.0, model
-    for _ in range(epochs):
-        for batch in torch.randperm(len(labels)).split(BATCH):
-            loss = functional.cross_entropy(model(_augmented(pixels[batch])), labels[batch])
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-        with torch.no_grad():
-            score = roc_auc_score(truth.cpu(), model(held_out).diff(dim=1)[:, 0].cpu())
-        if score > best:
-            best, kept = score, copy.deepcopy(model)
+    steps = epochs * math.ceil(len(labels) / BATCH)
+    batches: list[Tensor] = []
+    epoch_ends: list[tuple[float, nn.Sequential]] = []
+
+    @torch.no_grad()
+    def validate() -> None:
+        epoch_ends.append((roc_auc_score(truth.cpu(), model(held_out).diff(dim=1)[:, 0].cpu()), copy.deepcopy(model)))
+
+    def loss(_: np.random.Generator, progress: float) -> Tensor:
+        if not batches:
+            if progress:
+                validate()
+            batches.extend(torch.randperm(len(labels)).split(BATCH))
+        batch = batches.pop(0)
+        return functional.cross_entropy(model(_augmented(pixels[batch])), labels[batch])
+
+    schedule = Schedule(steps=steps, decay=1e-4, anneal=False, clip=math.inf, average=0, seed=seed)
+    train(model, loss, schedule, name="the study's CNN", device=device)
+    validate()
+    kept = max(epoch_ends, key=lambda end: end[0])[1]
     head = {"weights": kept[1].weight.tolist(), "bias": kept[1].bias.tolist()}
-    export(kept[0], (1, how.size), path, {"heads": json.dumps({task.name: head})})
+    notes = {"heads": json.dumps({task.name: head}), "trained_on": trained_on(table[table.split == "train"])}
+    export(kept[0], (1, how.size), path, notes)
 
 
 def _augmented(pixels: Tensor) -> Tensor:
