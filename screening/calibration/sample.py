@@ -17,7 +17,7 @@ from screening.core.errors import CannotAssess, NotAnImage, ScreeningError
 from screening.core.records import Kind
 from screening.models.encoder import Encoder
 from screening.people import without_side
-from screening.pipeline.gate import check_age
+from screening.pipeline.eligibility import check_age
 from screening.pipeline.parallel import in_order
 from screening.pipeline.screener import Scan, Screener
 from screening.profiles.profile import Population
@@ -46,12 +46,11 @@ def collect(
     progress: Progress,
 ) -> Sample:
     def encode(name: str) -> dict | CannotAssess:
-        case, label = Scan(folder / name, name), labels.by_file[name]
+        case, label = Scan.of(folder / name, name), labels.by_file[name]
         try:
-            look, encoded = case.encode(encoder, kind, shrink)
+            sight, encoded = case.encode(encoder, kind, shrink)
         except CannotAssess as error:
             return error.with_traceback(None)
-        assert case.views
         return {
             "file": name,
             "positive": label.positive,
@@ -60,7 +59,7 @@ def collect(
             "age": case.header.age,
             "pixels": hashlib.sha256(case.views.base("L").image.tobytes()).digest(),
             "features": encoded.features,
-            "look": look,
+            "look": sight.appearance,
             "old": old.score(case).probability if old else None,
             "extras": labels.extras.get(name, {}),
         }

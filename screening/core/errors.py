@@ -16,7 +16,7 @@ class CannotAssess(Exception):
     def __init__(self, code: Code | str, **values: str | float) -> None:
         super().__init__(code)  # the arguments and attributes are what crosses from a decoder's process
         if isinstance(code, str):
-            code, values = Code.MODEL_FAILED, {"cause": code}
+            code, values = Code.NOT_AN_IMAGE if isinstance(self, NotAnImage) else Code.UNOPENABLE, {"cause": code}
         self.reason = Reason(code, dict(values))
 
     def __str__(self) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto, unique
+from typing import Any
 
 
 class Effect(Enum):
@@ -24,9 +25,13 @@ class Code(Enum):
 
     # The file
     UNOPENABLE = BLOCKS, "The file cannot be opened ({cause}). Check it and try again."
+    FILE_TOO_LARGE = BLOCKS, "The file is over the limit of {megabytes} MB. Export a single image."
     NOT_AN_IMAGE = SKIPPED, "This is not an image."
 
     # The header
+    OTHER_MODALITY = STOPPED, "The file's modality is {stated}, which does not suit this task."
+    OTHER_BODY_PART = STOPPED, "The file's body part is {stated}, which does not suit this task."
+    OTHER_VIEW = STOPPED, "The file's view is {stated}. Use the PA or AP film."
     TOO_YOUNG = (
         BLOCKS,
         "This profile is for ages {limit:g} and over, and this person's age is {age}. Have a clinician read the image.",
@@ -41,6 +46,11 @@ class Code(Enum):
 
     # The model
     MODEL_FAILED = BLOCKS, "The model failed on this image ({cause}). Try again; the image need not be retaken."
+    NOT_A_NUMBER = BLOCKS, "The model gave a score that is not a number. Install it again, or choose another."
+    UNUSABLE_PIXELS = (
+        BLOCKS,
+        "These pixels are not a picture. Give a grey array, or 8-bit colour with the channels last.",
+    )
 
     # The folder
     FOLDER_UNOPENABLE = BLOCKS, "This folder or link cannot be opened ({cause}), so no image in it was screened."
@@ -48,7 +58,18 @@ class Code(Enum):
     LISTED_BUT_ABSENT = BLOCKS, "The table lists this file, but it is not in the folder."
 
     # The visit
-    NO_IMAGE = STOPPED, "There is no image of this person."
+    NO_IMAGE = STOPPED, "There is no image of this person. Take one."
+    NOT_SCORED = BLOCKS, "This image has not been scored for this task."
+    ABOUT_FILE = STOPPED, "{file}: {why}"
+    DIFFERENT_PEOPLE = BLOCKS, "{file} and {other} name different patients. Check whose each is."
+    NO_LEFT_EYE = STOPPED, "There is no assessable image of the left eye. {why}"
+    NO_RIGHT_EYE = STOPPED, "There is no assessable image of the right eye. {why}"
+    NO_EYE = STOPPED, "There is no assessable image of the left or right eye. {why}"
+    TAKE_ONE = STOPPED, "Take one."
+    SIDE_UNKNOWN = STOPPED, "It is not known which eye {file} shows. Say whether it is the left or the right."
+    NO_MACULA = STOPPED, "The macula is not in view. Take a photograph centred on the macula."
+    NO_DISC = STOPPED, "The optic disc is not in view. Take a photograph that shows the disc."
+    UNDATED = STOPPED, "It has no date, so it may be from an earlier day. Add an image from the day of this visit."
 
 
 @dataclass(frozen=True)
@@ -58,3 +79,19 @@ class Reason:
 
     def __str__(self) -> str:
         return self.code.sentence.format(**self.values)
+
+    @property
+    def root(self) -> Code:
+        """The first cause: for an eye whose only image is blurred, the blur."""
+        why = self.values.get("why")
+        return why.root if isinstance(why, Reason) and why.code is not Code.TAKE_ONE else self.code
+
+    def as_plain(self) -> dict[str, Any]:
+        """For JSON."""
+        values = {name: value.as_plain() if isinstance(value, Reason) else value for name, value in self.values.items()}
+        return {"code": self.code.name} | values
+
+    @classmethod
+    def from_plain(cls, fields: dict[str, Any]) -> "Reason":
+        values = {name: cls.from_plain(value) if isinstance(value, dict) else value for name, value in fields.items()}
+        return cls(Code[str(values.pop("code"))], values)

@@ -1,12 +1,14 @@
 """File to picture: the one reader behind every route."""
 
-import stat
+import io
 from pathlib import Path
 
 import numpy as np
 
 from screening.core.errors import CannotAssess, KnownOther, NotAnImage, damaged
-from screening.images.picture import MAX_BYTES, WORKING_SIDE, Header, Picture
+from screening.core.header import Header
+from screening.images.file import ImageFile, load
+from screening.images.picture import WORKING_SIDE, Picture
 from screening.images.raster import read_raster
 
 __all__ = ["RULE", "Header", "Picture", "read"]
@@ -19,31 +21,34 @@ _PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", 
 _PICTURE_SUFFIXES |= {".heif", ".avif", ".jp2", ".j2k", ".jxl", ".jfif", ".pgm", ".ppm", ".dng", ".cr2", ".nef"}
 
 
-def read(path: Path, side: int = WORKING_SIDE) -> Picture:
+def read_header(file: ImageFile) -> Header:
+    """Without decoding the pixels. Never raises: what cannot be read is blank."""
+    if not (file.content[128:132] == b"DICM" or file.content.startswith(_DICOM_WITHOUT_PREAMBLE)):
+        return Header()
+    from screening.images import dicom
+
+    try:
+        return dicom._tags(dicom._open(file.content))
+    except Exception:
+        return Header()
+
+
+def read(file: ImageFile | Path, side: int = WORKING_SIDE) -> Picture:
     """Decode an upright 8-bit picture, halved for as long as its short side stays at `side` or more.
 
     The format is recognised by content. Every failure is a `CannotAssess` that names its cause.
     """
-    try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise NotAnImage("This is not an ordinary file.")
-        if status.st_size == 0:
-            raise CannotAssess("The file is empty. Copy or export it again.")
-        with path.open("rb") as file:
-            start = file.read(132)
-    except OSError as error:
-        raise CannotAssess(f"The file cannot be opened ({error.strerror}). Check it and try again.") from error
+    file = load(file) if isinstance(file, Path) else file
+    path, start = Path(file.name), file.content[:132]
+    if not start:
+        raise CannotAssess("The file is empty. Copy or export it again.")
     try:
         if start[128:] == b"DICM" or start.startswith(_DICOM_WITHOUT_PREAMBLE):
             from screening.images.dicom import read_dicom
 
-            if status.st_size > MAX_BYTES:
-                raise CannotAssess(f"The file is over the limit of {MAX_BYTES // 10**6} MB. Export a single image.")
-            picture = read_dicom(path, side)
+            picture = read_dicom(file.content, side)
         else:
-            with path.open("rb") as file:
-                picture = read_raster(file, start, side)
+            picture = read_raster(io.BytesIO(file.content), start, side)
     except NotAnImage as error:
         # What is named like a picture, or starts blank like DICOM, is somebody's examination and not clutter.
         named = path.suffix.lower() in _PICTURE_SUFFIXES and not path.name.startswith("._")

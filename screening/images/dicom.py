@@ -1,9 +1,9 @@
 """DICOM, through pydicom."""
 
+import io
 import re
 import warnings
 from datetime import date
-from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -11,6 +11,7 @@ from PIL import Image
 from pydicom import pixels, uid
 from pydicom.dataset import Dataset
 
+from screening.core import names
 from screening.core.errors import CannotAssess, KnownOther, NotAnImage, damaged
 from screening.images import isolated
 from screening.images.picture import Header, Picture, check_extent, display_range, halved, step, to_bytes
@@ -21,18 +22,18 @@ _END_OF_JPEG = b"\xff\xd9"
 warnings.filterwarnings("ignore", module="pydicom")  # nonconforming headers are common and harmless here
 
 
-def read_dicom(path: Path, side: int) -> Picture:
-    dataset = _open(path)
+def read_dicom(content: bytes, side: int) -> Picture:
+    dataset = _open(content)
     tags = _tags(dataset)
     try:
-        return Picture(_image(dataset, path, side), tags)
+        return Picture(_image(dataset, content, side), tags)
     except Exception as error:
         failure = damaged(error)
         failure.header = tags
         raise failure from None
 
 
-def _image(dataset: Dataset, path: Path, side: int) -> Image.Image:
+def _image(dataset: Dataset, content: bytes, side: int) -> Image.Image:
     if "Rows" not in dataset or "PixelData" not in dataset:
         kind = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
         if kind and "Storage" in kind.name and not re.search("Image|Photography", kind.name):
@@ -43,20 +44,20 @@ def _image(dataset: Dataset, path: Path, side: int) -> Image.Image:
     check_extent(dataset.Columns, dataset.Rows, int(dataset.get("NumberOfFrames") or 1))
     # Native codecs can abort or hang on a damaged stream, so they run in a process of their own.
     if dataset.file_meta.TransferSyntaxUID.is_compressed:
-        return isolated.call(_decode_compressed, path.absolute(), side)
+        return isolated.call(_decode_compressed, content, side)
     return _render(dataset, side)
 
 
-def _open(path: Path) -> Dataset:
-    dataset = pydicom.dcmread(path, force=True, defer_size="64 KB")
+def _open(content: bytes) -> Dataset:
+    dataset = pydicom.dcmread(io.BytesIO(content), force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit, _ = dataset.original_encoding
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
     return dataset
 
 
-def _decode_compressed(path: Path, side: int) -> Image.Image:
-    dataset = _open(path)
+def _decode_compressed(content: bytes, side: int) -> Image.Image:
+    dataset = _open(content)
     syntax = dataset.file_meta.TransferSyntaxUID
     # Some codecs fill the rest of a cut stream with grey and report success.
     if "JPEG" in syntax.name and _END_OF_JPEG not in dataset.PixelData[-16:]:
@@ -115,6 +116,7 @@ def _tags(dataset: Dataset) -> Header:
         view=text("ViewPosition").upper(),
         age=_age(text("PatientAge"), text("PatientBirthDate"), text("StudyDate")),
         side={"L": "left", "R": "right"}.get(text("ImageLaterality") or text("Laterality"), ""),
+        day=names.day_in(text("StudyDate") or text("AcquisitionDate")),
         patient_id=text("PatientID"),
         patient_name=text("PatientName"),
         birth_date=text("PatientBirthDate"),

@@ -1,7 +1,7 @@
 """Can this image be assessed? One gate for each kind of image, whatever the model."""
 
 import json
-import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +9,13 @@ from PIL import Image
 
 from screening import home
 from screening.core.errors import CannotAssess
-from screening.core.header import Header
+from screening.core.header import Side
+from screening.core.reasons import Reason
 from screening.core.records import Kind
+from screening.core.results import Landmark
 from screening.models.prepare import View, Views
 from screening.models.runtime import Network
 from screening.models.weights import checksum
-from screening.profiles.profile import Population
 
 MIN_SIDE = 160
 FAULTS = ("none", "wrong", "blurred", "dark", "washed out")
@@ -28,12 +29,16 @@ _REASONS = {
     "dark": f"The image is too dark. {_RETAKE}",
     "washed out": f"The image is washed out. {_RETAKE}",
 }
-_UNSPECIFIC = {"", "OT", "SC", "XC", "UNKNOWN"}
-_MODALITIES = {"chest": {"CR", "DX", "DR", "RG"}, "fundus": {"OP"}}
-_BODY_PARTS = {
-    "chest": "CHEST|TH?ORA[XC]|LUNG|PULM|POUMON|HEART",
-    "fundus": "EYE|RETINA|FUNDUS|MACULA|OPTIC|ORBIT|HEAD",
-}
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What the gate saw in an image that it let through."""
+
+    appearance: np.ndarray  # a short description of tone and texture, by which a site is recognised
+    side: Side = ""  # which eye; blank in doubt, and for a film
+    shows: tuple[Landmark, ...] = ()
+    doubt: Reason | None = None  # the image may be referred, but not cleared
 
 
 def gate_view(views: Views, kind: Kind) -> View:
@@ -57,7 +62,7 @@ class Gate:
         """A short description of tone and texture, by which a site is recognised."""
         return measured[..., len(FAULTS) + 1 :]
 
-    def check(self, views: Views) -> np.ndarray:
+    def check(self, views: Views) -> Sight:
         """Raise if the pixels cannot be assessed; otherwise return their look."""
         if min(views.image.size) < MIN_SIDE:
             raise CannotAssess(f"The image is too small (under {MIN_SIDE} pixels a side). Use the original file.")
@@ -70,7 +75,7 @@ class Gate:
             raise CannotAssess(_REASONS[FAULTS[1 + faults[1:].argmax()]].format(kind=_NAMES[self.kind]))
         if not novelty <= self._limits["novelty"]:
             raise CannotAssess(_REASONS["wrong"].format(kind=_NAMES[self.kind]))
-        return self.look(measured)
+        return Sight(self.look(measured), shows=("macula", "disc"))
 
 
 loaded_gates: dict[Kind, Gate] = {}
@@ -80,27 +85,3 @@ def gate_for(kind: Kind) -> Gate:
     if kind not in loaded_gates:
         loaded_gates[kind] = Gate(kind, home.SHIPPED / "gates" / f"{kind}.onnx")
     return loaded_gates[kind]
-
-
-def check_tags(tags: Header, kind: Kind) -> None:
-    """Raise if the DICOM header rules the image out."""
-    wrong = f"This task needs {_NAMES[kind]}, but the file's"
-    if tags.modality not in _MODALITIES[kind] | _UNSPECIFIC:
-        raise CannotAssess(f"{wrong} modality is {tags.modality}. Check the task and the file.")
-    if tags.body_part not in _UNSPECIFIC and not re.search(_BODY_PARTS[kind], tags.body_part):
-        raise CannotAssess(f"{wrong} body part is {tags.body_part}. Check the task and the file.")
-    if kind == "chest" and tags.view not in _UNSPECIFIC and not re.search(r"\b(PA|AP)\b|FRONT", tags.view):
-        raise CannotAssess(f"{wrong} view is {tags.view}. Use the PA or AP film.")
-
-
-def check_age(age: float | None, population: Population) -> None:
-    if age is not None and age < (population.min_age or 0):
-        raise CannotAssess(
-            f"This profile is for ages {population.min_age:g} and over, and this person's age is {int(age)}. "
-            "Have a clinician read the image."
-        )
-    if age is not None and population.max_age is not None and age >= population.max_age:
-        raise CannotAssess(
-            f"This profile is for children under {population.max_age:g}, and this person's age is {int(age)}. "
-            "Choose another model."
-        )

@@ -1,65 +1,26 @@
 """The one path from a file to a decision."""
 
-from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from screening.core.errors import CannotAssess, NotAnImage, ScreeningError
-from screening.core.header import Header
-from screening.core.records import Kind
-from screening.core.results import Decision, Result
-from screening.images import read
+from screening import tasks
+from screening.core.errors import CannotAssess, ScreeningError
+from screening.core.reasons import SKIPPED, Code, Reason
+from screening.core.results import Result
 from screening.models import catalogue, weights
 from screening.models.encoder import Encoded, Encoder, digest
-from screening.models.prepare import Views
+from screening.models.prepare import Box
 from screening.models.runtime import Device, check_reference
 from screening.pipeline import overlay
-from screening.pipeline.gate import check_age, check_tags, gate_for
+from screening.pipeline.eligibility import check_age
+from screening.pipeline.gate import Sight, gate_for
+from screening.pipeline.scan import Scan, Source
 from screening.profiles import store
 from screening.profiles.profile import AUROC_FLOOR, Profile, fingerprint, reference_logits
-
-T = TypeVar("T")
-
-
-class Scan:
-    """One file, read once. What is computed from it is shared among the tasks that look at it."""
-
-    def __init__(self, path: Path, name: str | None = None) -> None:
-        self.name = str(path) if name is None else name
-        self.views: Views | None = None
-        self.failure: CannotAssess | None = None
-        self.settled = True  # False when trying again might give another outcome
-        self._memo: dict[str, Any] = {}
-        try:
-            picture = read(path)
-            self.views, self.header = Views(picture.image), picture.header
-        except CannotAssess as error:
-            self.failure, self.header, self.settled = error, error.header or Header(), False
-
-    def encode(self, encoder: Encoder, kind: Kind, shrink: int | None) -> tuple[np.ndarray, Encoded]:
-        """The look and features of an image that passes the gate. Every failure is a `CannotAssess`."""
-        if not (views := self.views):
-            raise self.failure or AssertionError
-        check_tags(self.header, kind)
-        try:
-            look = self._once(kind, lambda: gate_for(kind).check(views))
-            encoded = self._once(encoder.fingerprint(shrink), lambda: encoder.encode(views, shrink))
-            if not np.isfinite(encoded.features).all():
-                raise ArithmeticError("its output is not a number")
-        except CannotAssess:
-            raise
-        except Exception as error:
-            self.settled = False
-            raise CannotAssess(f"The model failed ({error}). Try again, then run `screening doctor`.") from error
-        return look, encoded
-
-    def _once(self, key: str, compute: Callable[[], T]) -> T:
-        if key not in self._memo:
-            self._memo[key] = compute()
-        return self._memo[key]
 
 
 def belongs(profile: Profile, encoder: Encoder) -> bool:
@@ -100,6 +61,11 @@ class Screener:
         self.encoder = _usable_encoder(profile, device, threads)
         self.gate = gate_for(profile.task.kind)
         self.identity = digest(profile.model_dump_json(), self.gate.checksum)  # of all that decides a result
+        self.task = profile.task.name
+        self.protocol = tasks.protocol(self.task)
+        self._result = partial(
+            Result, task=self.task, threshold=profile.threshold, profile=profile.label, identity=self.identity
+        )
 
     @classmethod
     def open(
@@ -117,66 +83,80 @@ class Screener:
             weights.install(spec)
         return cls(chosen, device, threads)
 
-    def score(self, file: str | Path | Scan) -> Result:
-        """Never raises for a bad file: that is `cannot_assess` or `skipped`, with the reason."""
-        case = file if isinstance(file, Scan) else Scan(Path(file))
-        profile, population = self.profile, self.profile.population
+    def score(self, image: Source, *, age: float | None = None) -> Result:
+        """Of a file, bytes, a Pillow image or an array. `age` is for an image whose header has none.
+
+        Never raises for a bad file: that is `cannot_assess` or `skipped`, with the reason.
+        """
+        scan, profile = Scan.of(image), self.profile
         try:
-            look, _, features = self._encode(case)
-            probability, by_class = profile.probabilities(features)
-            if not np.isfinite(by_class).all():
-                raise CannotAssess("The profile gave a score that is not a number. Run `screening doctor`.")
+            sight, _, features = self._encode(scan)
+            check_age(age if scan.header.age is None else scan.header.age, profile.population)
         except CannotAssess as error:
-            return self.unassessed(case.name, error, case.header)
+            return self.unassessed(scan.name, error.reason)
+        probability, by_class = profile.probabilities(features)
+        if not np.isfinite(by_class).all():
+            return self.unassessed(scan.name, Reason(Code.NOT_A_NUMBER))
         refer = bool(probability >= profile.threshold)
+        if sight.doubt and not refer:
+            return replace(self.unassessed(scan.name, sight.doubt), side=sight.side)
         classes = dict(zip(profile.task.classes, by_class.tolist(), strict=True))
         grade = max((name for name in classes if (name in profile.task.referable) == refer), key=classes.__getitem__)
-        looks = population.looks if population.gate == self.gate.checksum else ()
-        return Result(
-            case.name,
-            "refer" if refer else "no_referral",
-            float(probability),
-            profile.threshold,
-            "",
-            profile.label,
-            profile.task.name,
-            grade,
-            classes,
-            bool(looks) and all(s.distance(look) > s.reach for s in looks),
-            case.header,
+        urgent_share = sum(classes.get(name, 0) for name in self.protocol.urgent)
+        needed = self.protocol.must_show
+        return self._result(
+            file=scan.name,
+            decision="refer" if refer else "no_referral",
+            probability=float(probability),
+            grade=grade,
+            class_probabilities=classes,
+            urgent=refer and (grade in self.protocol.urgent or urgent_share >= probability / 2),
+            unfamiliar=self._unfamiliar(sight),
+            side=sight.side,
+            out_of_view=None if needed in sight.shows else needed,
         )
 
-    def unassessed(self, name: str, why: CannotAssess, tags: Header | None = None) -> Result:
-        decision: Decision = "skipped" if isinstance(why, NotAnImage) else "cannot_assess"
-        profile = self.profile
-        return Result(
-            name, decision, None, profile.threshold, str(why), profile.label, profile.task.name, header=tags or Header()
-        )
+    def unassessed(self, name: str, why: Reason) -> Result:
+        return self._result(file=name, decision="skipped" if why.code.effect is SKIPPED else "cannot_assess", cause=why)
 
-    def overlay(self, file: str | Path | Scan) -> Image.Image:
-        """The picture with its Grad-CAM. Raises `ScreeningError`, saying why, when there is none to show."""
-        case = file if isinstance(file, Scan) else Scan(Path(file))
+    def features(self, image: Source) -> np.ndarray:
+        """What the profile's head takes. Raises `ScreeningError` for an image that cannot be assessed."""
         try:
-            _, encoded, features = self._encode(case)
+            return self._encode(Scan.of(image))[2]
+        except CannotAssess as error:
+            raise ScreeningError(str(error)) from error
+
+    def heat(self, scan: Scan) -> tuple[np.ndarray, Box]:
+        """Grad-CAM, and the part of the picture that it covers. Raises `ScreeningError` when there is none."""
+        try:
+            _, encoded, features = self._encode(scan)
             heat = self.encoder.heat(encoded, self.profile.direction(features), self.profile.head.feature)
         except Exception as error:  # a missing heat map must not cost the decision
             raise ScreeningError(f"No heat map. {error}") from error
-        assert case.views
-        return overlay.draw(case.views, heat, encoded.view.box)
+        return heat, encoded.view.box
 
-    def save_overlay(self, case: Scan, folder: Path, name: str) -> str:
-        """Write the overlay as PNG, or return why there is none."""
-        path = overlay.file_for(folder, name, self.profile.task.name)
+    def overlay(self, image: Source) -> Image.Image:
+        """The picture with its Grad-CAM. Raises `ScreeningError`, saying why, when there is none to show."""
+        scan = Scan.of(image)
+        heat, box = self.heat(scan)
+        return overlay.draw(scan.views, heat, box)
+
+    def save_overlay(self, scan: Scan, result: Result, path: Path) -> str:
+        """Write the overlay of an assessed image as PNG, or return why that failed."""
         try:
             path.unlink(missing_ok=True)  # or an earlier run's could pass for this one's
-            overlay.save(self.overlay(case), path)
+            if result.probability is not None:
+                overlay.save(self.overlay(scan), path)
         except (ScreeningError, OSError) as error:
-            return str(error)
+            return f"{scan.name}: {error}"
         return ""
 
-    def _encode(self, case: Scan) -> tuple[np.ndarray, Encoded, np.ndarray]:
+    def _encode(self, scan: Scan) -> tuple[Sight, Encoded, np.ndarray]:
         """Last come the features that the head takes."""
-        profile = self.profile
-        look, encoded = case.encode(self.encoder, profile.task.kind, profile.shrink)
-        check_age(case.header.age, profile.population)
-        return look, encoded, self.encoder.part(encoded.features, profile.head.feature)
+        sight, encoded = scan.encode(self.encoder, self.profile.task.kind, self.profile.shrink)
+        return sight, encoded, self.encoder.part(encoded.features, self.profile.head.feature)
+
+    def _unfamiliar(self, sight: Sight) -> bool:
+        population = self.profile.population
+        looks = population.looks if population.gate == self.gate.checksum else ()
+        return bool(looks) and all(s.distance(sight.appearance) > s.reach for s in looks)

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from screening import home
 from screening.core.errors import ScreeningError
 from screening.core.records import Kind, Name, Record, read_fields
+from screening.core.results import Landmark
 
 
 class Task(Record):
@@ -39,6 +40,14 @@ class Task(Record):
         return [name in self.referable for name in self.classes]
 
 
+class Protocol(Record):
+    """How a task is run at a visit: the `[visit]` table of its file. It is no part of a profile."""
+
+    must_show: Landmark | None = None  # without it, an image clears no eye
+    urgent: tuple[str, ...] = ()  # classes
+    recall_months: int = Field(default=12, ge=0)  # after no referral; 0 for no recall
+
+
 def _files() -> dict[str, Path]:
     folders = (home.folder("tasks"), Path(__file__).parent)  # shipped names win
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
@@ -55,4 +64,12 @@ def load(name: str) -> Task:
 
 
 def from_file(path: Path) -> Task:
-    return Task.checked({"name": path.stem} | read_fields(path), path)
+    fields = read_fields(path)
+    fields.pop("visit", None)
+    return Task.checked({"name": path.stem} | fields, path)
+
+
+def protocol(name: str) -> Protocol:
+    """A task that arrived inside a profile has no file, and gets the defaults."""
+    path = _files().get(name)
+    return Protocol.checked(read_fields(path).get("visit", {}), path) if path else Protocol()
