@@ -12,6 +12,8 @@ from screening.core.header import Header
 from screening.core.records import Kind
 from screening.core.results import Decision, Result
 from screening.tables import reading as tables
+from screening.tables.files import read_file_table
+from screening.tables.matching import Files
 
 SIDES = {"left": ("left", "l", "os", "le"), "right": ("right", "r", "od", "re")}
 _WORD = r"(?<![^\W\d_])(left|right)(?:eye)?(?![^\W\d_])"
@@ -86,32 +88,28 @@ class Grouping:
         self._listed: dict[str, tuple[str, str]] = {}
         self.absent: list[str] = []  # listed for somebody, but not in the folder
         if self._how not in ("dicom", "folder"):
-            self._read(Path(how), tables.Files(folder, names))
+            self._read(Path(how), Files(folder, names))
 
-    def _read(self, path: Path, files: tables.Files) -> None:
+    def _read(self, path: Path, files: Files) -> None:
         if not path.is_file():
             raise ScreeningError(f"People are grouped by `dicom`, `folder` or a table, and there is no table {path}.")
-        table = tables.read_table(path, files)
+        table = read_file_table(path, files)
         person = table.column(tables.PERSON, role="person") or table.column("id", role="person")
         side = table.column(tables.SIDE, role="side")
         if not person:
             raise ScreeningError(f"{path.name} needs a column called `person`. It has: {', '.join(table.header)}.")
         spellings: dict[str, str] = {}
-        for line, row in table.rows.items():
-            if not row[table.file_column]:
-                continue
+        for row, (_, cell, found) in ((one, listed) for one in table.rows for listed in table.listed(one)):
+            line = row.line
             if not row[person]:
                 raise ScreeningError(f"Line {line} of {path.name} has a file but no person. Fill in every row.")
-            found = files.matching(row[table.file_column])
-            name = found[0] if found else row[table.file_column]
+            name = found[0] if found else cell
             entry = (
                 spellings.setdefault(tables.plain(row[person]), row[person]),
                 side_in(row[side].split(" ")[0]) if side else "",
             )
             if len(found) > 1 or self._listed.setdefault(name, entry) != entry:
-                raise ScreeningError(
-                    f"Line {line} of {path.name}: '{row[table.file_column]}' matches several files or people."
-                )
+                raise ScreeningError(f"Line {line} of {path.name}: '{cell}' matches several files or people.")
             if not found:
                 self.absent.append(name)
 

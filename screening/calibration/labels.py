@@ -10,6 +10,8 @@ from screening.core.results import COLUMNS
 from screening.intake.walk import walk
 from screening.people import side_in, without_side
 from screening.tables import reading as tables
+from screening.tables.files import read_file_table
+from screening.tables.matching import Files
 from screening.tables.reading import plain
 from screening.tasks import Task
 
@@ -104,7 +106,7 @@ def _label_column(table: tables.Table, others: list[str], task: Task) -> str:
     disease = "|".join(re.escape(plain(name)) for name in (task.name, words[-1], *synonyms))
 
     def holds_labels(name: str) -> bool:
-        cells = [_word(row[name]) for row in table.rows.values() if row[name]]
+        cells = [_word(row[name]) for row in table.rows if row[name]]
         known = vocabulary(task, set(cells), name)
         return 2 * sum(cell in known for cell in cells) > len(cells)
 
@@ -118,26 +120,29 @@ def _label_column(table: tables.Table, others: list[str], task: Task) -> str:
 
 
 def _from_table(folder: Path, names: list[str], task: Task, path: Path, columns: Columns) -> Labels:
-    files = tables.Files(folder, names)
-    table = tables.read_table(path, files, columns.file)
+    table = read_file_table(path, Files(folder, names), columns.file)
     own = COLUMNS if {"decision", "probability"} <= set(table.header) else ()  # a model's output is not the truth
-    others = [name for name in table.header if name != table.file_column and name not in own]
+    others = [name for name in table.header if name not in table.file_columns and name not in own]
     column = table.column("", columns.label, role="label") if columns.label else _label_column(table, others, task)
     assert column
     person = table.column(tables.PERSON, columns.person, role="person") or table.column("id", role="person")
-    known = vocabulary(task, {_word(row[column]) for row in table.rows.values()}, column)
+    known = vocabulary(task, {_word(row[column]) for row in table.rows}, column)
     labels, given = Labels(), defaultdict[str, set[Label | None]](set)
     labels.origin = f"Labels are from the column '{column}'" + (f" and people from '{person}'." if person else ".")
-    for line, row in table.rows.items():
-        cell, word = row[table.file_column], _word(row[column])
-        if len(found := files.matching(cell)) != 1:
+    if table.unread:
+        labels.left_out["Sheets that name no file"] = table.unread
+    if bare := [row.place for row in table.rows if not table.listed(row)]:
+        labels.left_out["Rows with no file"] = bare
+    for row, (_, cell, found) in ((one, listed) for one in table.rows for listed in table.listed(one)):
+        word = _word(row[column])
+        if len(found) != 1:
             labels.left_out["Names that match several files" if found else "Rows that match no file"].append(
-                f"line {line}: {cell}"
+                f"{row.place}: {cell}"
             )
         elif word not in known:
             given[found[0]].add(None)
             labels.left_out["Unknown labels" if word else "Rows with no label"].append(
-                f"line {line}: {cell} '{row[column]}'"
+                f"{row.place}: {cell} '{row[column]}'"
             )
         else:
             given[found[0]].add(known[word])

@@ -1,23 +1,22 @@
-"""Tables about image files, as people save them: CSV, TSV or Excel."""
+"""Any table as people save it: CSV, TSV, Excel or OpenDocument, with titles above it and on any number of sheets."""
 
-import csv
-import io
 import re
+import statistics
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from typing import Self
 
 from screening.core.errors import ScreeningError
+from screening.tables.sheets import Lines, Sheet, filled, read_sheets
 
-MAX_BYTES = 50_000_000
-PERSON = r"(person|patient|participant|subject)( ?(id|number|no|code))?|mrn|pid"
+# Headings, as `heading` writes them.
+PERSON = r"(person|patient|participant|subject|client)( ?(id|number|no|code))?|mrn|pid"
 SIDE = r"(.* )?(side|eye|laterality)"
-_FILE = r"(file|image|img|photo|picture|scan)s? ?(name|id|path|file)?|path"
-_SUFFIX = re.compile(r"\.(png|jpe?g|tiff?|bmp|webp|dcm|dicom)$")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030"]
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+
+_WHOLE_NUMBER = re.compile(r"(\d+)(?:[.,]00?)?|(\d{1,3}(?:[,. '\N{RIGHT SINGLE QUOTATION MARK}]\d{3})+)(?:[.,]00?)?")
 
 
 def plain(text: str) -> str:
@@ -25,48 +24,65 @@ def plain(text: str) -> str:
     return " ".join(re.sub(r"(?<=\w)[_-](?=\w)", " ", unicodedata.normalize("NFKC", text)).casefold().split())
 
 
-def _parts(name: str) -> tuple[str, ...]:
-    parts = unicodedata.normalize("NFKC", name).casefold().replace("\\", "/").split("/")
-    return tuple(part for part in parts if part not in ("", "."))
+@lru_cache(maxsize=4096)
+def heading(text: str) -> str:
+    """A column's name as patterns see it: plain, and without the marks around words, as in `Patient No.:`."""
+    return " ".join(re.sub(r"[.:*#?()]", " ", plain(text)).split())
 
 
-class Files:
-    """Finds the files that a cell may mean: in any letter case, with or without folders and extension."""
+def whole_number(text: str) -> int | None:
+    """What `98`, `0098` and `98.0` have in common. `1.2E+11` has lost its digits, and is no such number."""
+    match = _WHOLE_NUMBER.fullmatch(plain(text)) if len(text) < 40 else None
+    return int(re.sub(r"\D", "", match[1] or match[2])) if match else None
 
-    def __init__(self, folder: Path, names: Iterable[str]) -> None:
-        self._root = _parts(str(folder.resolve()))
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
-        for name in names:
-            self._by_stem[_SUFFIX.sub("", _parts(name)[-1])].append(name)
 
-    def matching(self, cell: str) -> list[str]:
-        if not (wanted := _parts(cell)):
-            return []
-        found = self._by_stem.get(_SUFFIX.sub("", wanted[-1]), [])
-        if exact := [name for name in found if name == cell]:
-            return exact
-        found = [name for name in found if self._agree(wanted[:-1], _parts(name)[:-1])]
-        return [name for name in found if _parts(name)[-1] == wanted[-1]] or found
+@dataclass(frozen=True, slots=True)
+class Row:
+    sheet: str  # blank if the file has no other
+    line: int
+    cells: Mapping[str, str]
 
-    def _agree(self, wanted: tuple[str, ...], folders: tuple[str, ...]) -> bool:
-        """The folders that a cell names must end the file's own; it may have lain elsewhere, above those."""
-        depth = min(len(wanted), max(len(folders), 1))
-        return not wanted or wanted[-depth:] == (self._root + folders)[-depth:]
+    def __getitem__(self, column: str | None) -> str:
+        """Blank for a column that this row's sheet lacks, or that was not found."""
+        return self.cells.get(column or "", "")
+
+    @property
+    def place(self) -> str:
+        return f"line {self.line} of the sheet '{self.sheet}'" if self.sheet else f"line {self.line}"
 
 
 @dataclass(frozen=True)
 class Table:
     path: Path
     header: list[str]
-    rows: dict[int, dict[str, str]]  # by line number
-    file_column: str
+    rows: list[Row]
+    unread: list[str]  # sheets that hold something else
+
+    @classmethod
+    def joined(cls, path: Path, sheets: Sequence[Sheet], header_lines: Mapping[str, int]) -> Self:
+        """The sheets named in `header_lines`, one below another, with their columns matched by name."""
+        names: dict[str, str] = {}
+        read = [sheet for sheet in sheets if sheet.name in header_lines]
+        rows = [row for sheet in read for row in _rows(sheet, header_lines[sheet.name], names)]
+        return cls(path, list(names.values()), rows, [sheet.name for sheet in sheets if sheet.name not in header_lines])
+
+    @property
+    def notice(self) -> str:
+        """Which sheets were left out, if any. Show it wherever the table is used."""
+        names = ", ".join(f"'{name}'" for name in self.unread)
+        return f"These sheets of {self.path.name} lack the columns needed, and were not read: {names}." if names else ""
+
+    def values(self, column: str) -> list[str]:
+        """The cells that are filled in."""
+        return [row[column] for row in self.rows if row[column]]
 
     def column(self, pattern: str, chosen: str | None = None, *, role: str = "") -> str | None:
-        """The chosen column, or the only one whose name matches. Several, or a chosen one absent, is an error."""
-        wanted = re.escape(plain(chosen)) if chosen else pattern
-        found = [
-            name for name in self.header if re.fullmatch(wanted, plain(name)) and (chosen or name != self.file_column)
-        ]
+        """The chosen column, or the only one whose heading matches. Several, or a chosen one absent, is an error."""
+        if chosen:
+            found = [name for name in self.header if heading(name) == heading(chosen)]
+        else:
+            found = [name for name in self._offered() if re.fullmatch(pattern, _as_typed(name))]
+            found = [name for name in found if self.values(name)] or found[:1]
         if len(found) > 1 or (chosen and not found):
             problem = f"has no single column '{chosen}'" if chosen else f"has several columns that could be the {role}"
             raise ScreeningError(
@@ -74,84 +90,62 @@ class Table:
             )
         return found[0] if found else None
 
-
-def read_table(path: Path, files: Files, file_column: str | None = None) -> Table:
-    """Of all sheets or separators, the one that names the most files is read."""
-    grid, named = max(
-        ((grid, _named(grid, files)) for grid in _grids(path)),
-        key=lambda pair: max(map(len, pair[1].values()), default=0),
-    )
-    if not named:
-        raise ScreeningError(
-            f"No row of {path.name} names a file in the folder. It needs file names and one other column."
-        )
-    lines = {number: row for number, row in enumerate(grid, 1) if any(row)}
-    most = max(named, key=lambda place: len(named[place]))
-    start = _header_line(lines, most, min(named[most].values()))
-    width = max(map(len, lines.values()))
-    names = (lines.get(start, []) + [""] * width)[:width]
-    header = [
-        name if name and name not in names[:n] else f"{name} column {n + 1}".strip() for n, name in enumerate(names)
-    ]
-    rows = {
-        number: dict(zip(header, row + [""] * width, strict=False))
-        for number, row in lines.items()
-        if number > start and row != lines.get(start)
-    }
-    table = Table(path, [name for name in header if any(row[name] for row in rows.values())], rows, "")
-    # With files named by numbers, a column of serial numbers or of person IDs matches as well as the right one.
-    titled = [header[place] for place in named if re.fullmatch(_FILE, plain(header[place]))]
-    rivals = titled or [header[place] for place in named if 2 * len(named[place]) > len(named[most])]
-    if len(rivals) > 1 and not file_column:
-        raise ScreeningError(
-            f"Several columns of {path.name} name files: {', '.join(rivals)}. "
-            "Give each image a row of its own, and call its column `file`."
-        )
-    return replace(table, file_column=(file_column and table.column("", file_column, role="file")) or rivals[0])
+    def _offered(self) -> list[str]:
+        return self.header
 
 
-def _named(grid: list[list[str]], files: Files) -> dict[int, dict[str, int]]:
-    """For each column, the cells that name a file, and the line on which each first stands."""
-    named: dict[int, dict[str, int]] = defaultdict(dict)
-    for number, row in enumerate(grid, 1):
-        for place, cell in enumerate(row if sum(map(bool, row)) > 1 else ()):
-            if files.matching(cell):
-                named[place].setdefault(cell, number)
-    return named
+def read_table(path: Path, key: str, chosen: str | None = None) -> Table:
+    """The rows of every sheet that has the column `chosen`, or else one whose heading matches the pattern `key`.
+
+    If no sheet has, all are read from their first full line, so that the caller can say which columns there are.
+    """
+    pattern = re.compile(re.escape(heading(chosen)) if chosen else key)
+
+    def is_key(cell: str) -> bool:
+        return bool(pattern.fullmatch(heading(cell)))
+
+    sheets = read_sheets(path, is_key)
+    header_lines = {}
+    for sheet in sheets:
+        if line := next((line for line in _full_lines(sheet.lines) if any(map(is_key, sheet.lines[line]))), 0):
+            header_lines[sheet.name] = line
+    return Table.joined(path, sheets, header_lines or {sheet.name: next(_full_lines(sheet.lines)) for sheet in sheets})
 
 
-def _header_line(lines: dict[int, list[str]], place: int, first_match: int) -> int:
-    """Titles may stand above the header, and rows for absent files below it. 0 if there is no header."""
-    above = {n: row for n, row in lines.items() if n < first_match and sum(map(bool, row)) > 1}
-    titled = [n for n, row in above.items() if any(re.fullmatch(_FILE, plain(cell)) for cell in row)]
-    wordy = [n for n, row in above.items() if not re.search(r"\d|\.\w+$", "".join(row[place : place + 1]))]
-    return (titled or wordy or [0])[-1]
+def _full_lines(lines: Lines) -> Iterator[int]:
+    """A title fills fewer cells than a header does."""
+    usual = statistics.median_low(map(filled, lines.values()))
+    return (line for line, cells in lines.items() if 2 * filled(cells) > usual)
 
 
-def _grids(path: Path) -> Collection[list[list[str]]]:
-    grids: list
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ScreeningError(f"{path.name} is over the limit of {MAX_BYTES // 10**6} MB for a table.")
-        if path.suffix.lower() in _WORKBOOKS:
-            from python_calamine import CalamineWorkbook
-
-            book = CalamineWorkbook.from_path(path)
-            grids = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
-        else:
-            from charset_normalizer import from_path
-
-            text = str(from_path(path, cp_isolation=_ENCODINGS, threshold=1).best() or "")
-            grids = [
-                list(csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True))
-                for mark in ",;\t|"
-            ]
-    except ScreeningError:
-        raise
-    except Exception as error:
-        raise ScreeningError(f"Cannot read the table {path}: {error}. Save it as CSV or XLSX.") from error
-    return [[[_text(cell) for cell in row] for row in grid] for grid in grids]
+def _rows(sheet: Sheet, header_line: int, names: dict[str, str]) -> Iterator[Row]:
+    """Below the header, which is line 0 if there is none. `names` collects each heading's first spelling."""
+    header = sheet.lines.get(header_line, [])
+    headings = {heading(cell) for cell in header if cell}
+    width = max(map(len, sheet.lines.values()))
+    columns = _columns(header, width)
+    for name in columns[: len(header)]:
+        if heading(name) in headings:
+            names.setdefault(heading(name), name)
+    for line, cells in sheet.lines.items():
+        if line <= header_line:
+            continue
+        if filled(cells) == filled(header) and all(heading(cell) in headings for cell in cells if cell):
+            columns = _columns(cells, width)  # the header again, above a further page or month
+            continue
+        named = zip(columns, cells, strict=False)
+        yield Row(sheet.name, line, {names.setdefault(heading(name), name): cell for name, cell in named if cell})
 
 
-def _text(cell: object) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+def _columns(header: list[str], width: int) -> list[str]:
+    """A name that is blank or repeated gets the column's number."""
+    columns: dict[str, str] = {}
+    for number, name in enumerate(header + [""] * (width - len(header)), 1):
+        unique = name if heading(name) and heading(name) not in columns else f"{name} column {number}".strip()
+        columns[heading(unique)] = unique
+    return list(columns.values())
+
+
+def _as_typed(column: str) -> str:
+    """Its heading without that number: two columns of one name are both candidates."""
+    return re.sub(r" column \d+$", "", heading(column))

@@ -1,0 +1,64 @@
+"""Dates as people type them. The order of day and month is never guessed."""
+
+import re
+from datetime import date, datetime, timedelta
+from typing import Literal
+
+from screening.core.errors import ScreeningError
+from screening.tables.reading import Table
+
+Order = Literal["day-first", "month-first"]
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
+
+
+def read_dates(table: Table, column: str, order: Order | None = None) -> dict[str, str]:
+    """Each of the column's dates as an ISO date, by its cell. Cells that are no dates are left out.
+
+    One cell such as 25/01/2027 shows the order for all. Without it or `order`, 01/02/2027 is an error.
+    """
+    readings = {cell: _readings(cell) for cell in set(table.values(column))}
+    shown = {next(iter(both)) for both in readings.values() if len(both) == 1}
+    if not order and len(shown) == 1:
+        order = shown.pop()
+    dates = {}
+    for row in table.rows:
+        both = readings.get(row[column], {})
+        if len(set(both.values())) == 1:
+            dates[row[column]] = max(both.values()).isoformat()
+        elif both and order:
+            dates[row[column]] = both[order].isoformat()
+        elif both:
+            raise ScreeningError(
+                f"In {table.path.name}, {row.place}, the date '{row[column]}' could be {both['day-first']:%d %B %Y} "
+                f"or {both['month-first']:%d %B %Y}. Write dates year first, such as {both['day-first']}."
+            )
+    return dates
+
+
+def _readings(cell: str) -> dict[Order, date]:
+    """The date under each order that allows it."""
+    if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", cell):  # a date cell that has lost its format
+        day: date | None = _SPREADSHEET_EPOCH + timedelta(int(cell[:5]))
+    elif match := re.match(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d{2})(?!\d)", cell):
+        first, second, year = match.groups()
+        days: dict[Order, date | None] = {
+            "day-first": _parsed(f"{second}/{first}/{year}") if int(second) <= 12 else None,
+            "month-first": _parsed(f"{first}/{second}/{year}") if int(first) <= 12 else None,
+        }
+        return {order: day for order, day in days.items() if day}
+    elif re.match(r"\d{4}", cell) or re.search("[A-Za-z]{3}", cell):
+        day = _parsed(re.sub(r"^(\d{4})\D+(\d{1,2})\D+(\d{1,2})日?", r"\1-\2-\3", cell))
+    else:
+        day = None
+    return {"day-first": day, "month-first": day} if day else {}
+
+
+def _parsed(text: str) -> date | None:
+    """Parsed against two defaults, so that a missing day, month or year shows."""
+    from dateutil.parser import parse
+
+    try:
+        one, other = (parse(text, default=datetime(2000 + n, n, n), ignoretz=True).date() for n in (1, 3))
+    except (ValueError, OverflowError):
+        return None
+    return one if one == other else None
