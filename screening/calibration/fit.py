@@ -1,7 +1,5 @@
 """The fitted parts of a profile, from arrays."""
 
-from typing import Any
-
 import numpy as np
 from scipy import optimize, special
 from sklearn.covariance import LedoitWolf
@@ -11,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from screening.core.errors import ScreeningError
 from screening.models.encoder import Encoder
-from screening.profiles.profile import Look, Method, Profile, fingerprint, reference_logits
+from screening.profiles.evidence import Appearance
 from screening.profiles.scoring import Calibration, Head
 from screening.tasks import Task
 
@@ -26,10 +24,10 @@ def probe(features: np.ndarray, labels: np.ndarray, classes: int) -> Head:
     model = LogisticRegression(C=16 / features.shape[1], class_weight="balanced", max_iter=1000, tol=1e-3)
     with _POOLS.limit(limits=1):  # on problems this small, the threads of NumPy and SciPy only fight
         model.fit(((features - scaler.mean_) / scale).astype(np.float32), labels)
-    sides = np.array([[-0.5], [0.5]]) if len(model.classes_) == 2 else np.ones((1, 1))
+    signs = np.array([[-0.5], [0.5]]) if len(model.classes_) == 2 else np.ones((1, 1))
     weights, bias = np.zeros((classes, features.shape[1])), np.full(classes, _ABSENT)
-    weights[model.classes_] = (sides * model.coef_ / scale).round(7)
-    bias[model.classes_] = sides[:, 0] * model.intercept_ - weights[model.classes_] @ scaler.mean_
+    weights[model.classes_] = (signs * model.coef_ / scale).round(7)
+    bias[model.classes_] = signs[:, 0] * model.intercept_ - weights[model.classes_] @ scaler.mean_
     return Head(weights=weights.tolist(), bias=bias.tolist())
 
 
@@ -56,7 +54,7 @@ def temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     return float(np.exp(found.x))
 
 
-def calibration(log_odds: np.ndarray, positive: np.ndarray, class_temperature: float = 1) -> Calibration:
+def calibration(log_odds: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> Calibration:
     """Platt's method: temperature and bias by log loss, with targets softened so that separable data has an answer.
 
     The slope is kept positive, so calibration never reverses a model.
@@ -67,45 +65,29 @@ def calibration(log_odds: np.ndarray, positive: np.ndarray, class_temperature: f
     wanted = np.where(positive, (sick + 1) / (sick + 2), 1 / (well + 2))
     centre, spread = log_odds.mean(), log_odds.std() or 1.0
     inputs = np.c_[(log_odds - centre) / spread, np.ones(len(log_odds))]
+    shares = np.ones(len(positive)) / len(positive) if weights is None else weights / weights.sum()
 
     def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
         fitted = inputs @ line
-        return (np.logaddexp(0, fitted) - wanted * fitted).mean(), inputs.T @ (special.expit(fitted) - wanted) / len(
-            fitted
-        )
+        errors = special.expit(fitted) - wanted
+        return shares @ (np.logaddexp(0, fitted) - wanted * fitted), inputs.T @ (shares * errors)
 
     found = optimize.minimize(loss, (1, 0), jac=True, bounds=((0.01, None), (None, None)))
     if not found.success:
         raise ScreeningError(f"The calibration could not be fitted: {found.message}")
     slope, intercept = found.x
     return Calibration(
-        class_temperature=class_temperature,
         temperature=spread / slope,
         bias=intercept - slope * centre / spread,
-        prevalence=positive.mean(),
+        prevalence=shares @ positive,
     )
 
 
-def look(looks: np.ndarray) -> Look:
-    """Fitted on every other image; its reach is measured on the rest."""
-    spread = looks.std(0) + 1e-3
-    precision = LedoitWolf().fit(looks[::2] / spread).precision_
+def appearance(appearances: np.ndarray) -> Appearance:
+    """Fitted on every other image; the radius that holds 98% of them is measured on the rest."""
+    fitting, measuring = appearances[::2], appearances[1::2]
+    spread = appearances.std(0) + 1e-3
+    precision = LedoitWolf().fit(fitting / spread).precision_
     whitening = (np.linalg.cholesky(precision) / spread[:, None]).astype(float).round(3)
-    fitted = Look(mean=looks[::2].mean(0).astype(float).round(4).tolist(), whitening=whitening.tolist(), reach=0)
-    return fitted.model_copy(update={"reach": float(np.quantile(fitted.distance(looks[1::2]), 0.9))})
-
-
-def sealed(encoder: Encoder, task: Task, method: Method, head: Head, shrink: int | None = None, **rest: Any) -> Profile:
-    """A profile tied to this encoder by its fingerprint and reference output."""
-    profile = Profile(
-        name="unnamed",
-        task=task,
-        encoder=encoder.spec.name,
-        method=method,
-        head=head,
-        shrink=shrink,
-        fingerprint=fingerprint(encoder, task, method, head.feature, shrink),
-        reference=dict(zip(task.classes, reference_logits(encoder, head).tolist(), strict=True)),
-        **rest,
-    )
-    return profile.named_by_content()
+    fitted = Appearance(mean=fitting.mean(0).astype(float).round(4).tolist(), whitening=whitening.tolist(), radius=0)
+    return fitted.model_copy(update={"radius": float(np.quantile(fitted.distance(measuring), 0.98))})

@@ -1,7 +1,7 @@
 """The profile format. A profile is data: it names an encoder, and holds no path, address or code."""
 
 import json
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
@@ -11,94 +11,37 @@ from pydantic import Field, model_validator
 from screening.core.errors import ScreeningError
 from screening.core.records import Name, Record
 from screening.models.encoder import Encoder, digest
-from screening.profiles.scoring import Calibration, Head, sigmoid, within_sides
+from screening.profiles import identity
+from screening.profiles.evidence import AUROC_FLOOR, Evidence, Figures, OperatingPoint, Population
+from screening.profiles.migration import from_format_1
+from screening.profiles.scoring import Calibration, Head, class_shares, referral_log_odds
 from screening.tasks import Task
 
-FORMAT = 1
-AUROC_FLOOR = 0.70
+FORMAT = 2
 MAX_BYTES = 20_000_000
 Method = Literal["cnn", "zero-shot", "probe"]
 
 
-class Estimate(Record):
-    """With its 95% interval."""
+@dataclass(frozen=True)
+class Model:
+    """What the user picks: an encoder and a method."""
 
-    value: float
-    low: float
-    high: float
-
-    def __format__(self, style: str) -> str:
-        return f"{self.value:{style or '.2f'}} ({self.low:{style or '.2f'}} to {self.high:{style or '.2f'}})"
+    encoder: str
+    method: Method
 
     @property
-    def above_chance(self) -> bool:
-        """Read as an AUROC."""
-        return self.value >= AUROC_FLOOR and self.low > 0.5
-
-
-class Figures(Record):
-    """Performance on images that nothing was fitted on."""
-
-    setting: Literal["home", "subgroup", "shift", "unseen"]
-    data: str
-    positives: int
-    negatives: int
-    auroc: Estimate
-    sensitivity: Estimate
-    specificity: Estimate
-
-
-class Evidence(Record):
-    data: tuple[str, ...]  # credit and terms
-    figures: tuple[Figures, ...]
-    checks: dict[str, float] = Field(default_factory=dict)  # further measurements, by their description
-    limits: tuple[str, ...] = ()
-
-
-class Look(Record):
-    """How one source's images appear to the gate. Nine in ten of them lie within `reach`."""
-
-    mean: list[float]
-    whitening: list[list[float]]
-    reach: float
-
-    @cached_property
-    def _matrix(self) -> np.ndarray:
-        return np.array(self.whitening)
-
-    def distance(self, looks: np.ndarray) -> np.ndarray:
-        return np.linalg.norm((looks - self.mean) @ self._matrix, axis=-1)
-
-
-class Population(Record):
-    description: str
-    min_age: float | None = None
-    max_age: float | None = None
-    gate: str = ""  # the checksum of the gate that measured `looks`
-    looks: tuple[Look, ...] = ()
-
-    @property
-    def age_limits(self) -> str:
-        limits = [f"under {self.min_age:g}"] if self.min_age else []
-        limits += [f"of {self.max_age:g} or more"] if self.max_age else []
-        return f"The profile gives no verdict when the file shows an age {' or '.join(limits)}." if limits else ""
-
-
-class OperatingPoint(Record):
-    rule: Literal["sensitivity", "specificity", "f1", "manual"]
-    target: float | None = Field(default=None, gt=0, lt=1)
-    confidence: float | None = Field(default=None, gt=0, lt=1)  # that the target is met; None: no promise
+    def name(self) -> str:
+        return f"{self.encoder}-{self.method}"
 
     def __str__(self) -> str:
-        if self.target is None:
-            return "best F1" if self.rule == "f1" else "set by hand, with no promise"
-        promise = f"with {self.confidence:.0%} confidence" if self.confidence else "as an aim, with no promise"
-        return f"{self.rule} of {100 * self.target:.4g}% {promise}"
+        return self.name
 
 
 class Profile(Record):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     name: Name
+    date: str = Field(default="", pattern=r"^(\d{4}-\d\d-\d\d)?$")  # when it was made; format 1 did not say
+    site: str = ""  # where it was made; empty for one fitted on public data
     task: Task
     encoder: Name
     method: Method
@@ -111,6 +54,7 @@ class Profile(Record):
     evidence: Evidence
     population: Population
     head: Head
+    learners: tuple[int, ...] | None = ()  # `identity` codes of what the head learnt from; None: not recorded
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -126,12 +70,21 @@ class Profile(Record):
         return self
 
     @property
-    def model(self) -> str:
-        return f"{self.encoder}-{self.method}"
+    def model(self) -> Model:
+        return Model(self.encoder, self.method)
 
     @property
     def label(self) -> str:
-        return f"{self.name}@{self.fingerprint[:12]}"
+        """The name, the start of the fingerprint, and a hash of the rest that decides a result."""
+        scale = self.calibration.class_temperature, self.calibration.temperature, self.calibration.bias
+        ages = self.population.min_age, self.population.max_age
+        deciding = digest(self.threshold, scale, ages, self.reference)  # the reference logits stand for the head
+        return f"{self.name}@{self.fingerprint[:12]}.{deciding[:6]}"
+
+    @property
+    def calibrated_here(self) -> bool:
+        """Whether its probabilities hold at this site's own prevalence. Otherwise they are only scores."""
+        return bool(self.calibration.store) and self.calibration.store == identity.store_token()
 
     @property
     def home_figures(self) -> list[Figures]:
@@ -141,25 +94,40 @@ class Profile(Record):
     def above_chance(self) -> bool:
         return bool(self.home_figures) and all(figures.auroc.above_chance for figures in self.home_figures)
 
-    def sides(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return within_sides(self.head.logits(features) / self.calibration.class_temperature, self.task.refers)
+    @property
+    def refusal(self) -> str:
+        """Why it gives no decision; empty if it does."""
+        if not self.above_chance:
+            cause = f"its evidence is near chance (an AUROC of {AUROC_FLOOR:.2f}, clear of 0.5, is needed)"
+        elif self.evidence.needs_local_calibration:
+            cause = "it was near chance at a second site"
+        else:
+            return ""
+        return (
+            f"{self.model} gives no decision for {self.task.name}: {cause}. "
+            "Choose another model, or calibrate this one on your own images."
+        )
 
     def probabilities(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The probability of referral, and of each class. The referable classes sum to the former."""
-        raw, shares = self.sides(features)
-        referral = sigmoid(self.calibration.log_odds(raw))
-        return referral, shares * np.where(self.task.refers, referral[..., None], 1 - referral[..., None])
+        logits, refers = self._logits(features), self.task.refers
+        referral = self.calibration.probability(referral_log_odds(logits, refers))
+        return referral, class_shares(logits, refers) * np.where(refers, referral[..., None], 1 - referral[..., None])
 
     def direction(self, features: np.ndarray) -> np.ndarray:
         """The gradient of the referral log-odds with respect to the features, up to a positive constant."""
-        return (self.sides(features)[1] * np.where(self.task.refers, 1, -1)) @ self.head.matrix
+        shares = class_shares(self._logits(features), self.task.refers)
+        return (shares * np.where(self.task.refers, 1, -1)) @ self.head.matrix
+
+    def _logits(self, features: np.ndarray) -> np.ndarray:
+        return self.head.logits(features) / self.calibration.class_temperature
 
     def replaced(self, **fields: object) -> "Profile":
         return Profile.model_validate(dict(self) | fields)
 
     def named_by_content(self) -> "Profile":
-        mark = digest(self.model_dump(exclude={"name"}))[:8]
-        return self.replaced(name=f"{self.task.name}-{self.model}"[:90] + f"-{mark}")
+        content = digest(self.model_dump(exclude={"name"}))[:8]
+        return self.replaced(name=f"{self.task.name}-{self.model}"[:90] + f"-{content}")
 
     def to_json(self) -> str:
         """One field a line, with the long arrays last."""
@@ -194,4 +162,9 @@ def read_profile(path: Path) -> Profile:
         raise ScreeningError(f"{path} is not a profile: it has no format version.")
     if version > FORMAT:
         raise ScreeningError(f"{path} is in format {version}, newer than this program reads. Upgrade screening.")
+    if version == 1:
+        try:
+            fields = from_format_1(fields)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ScreeningError(f"{path} is damaged or incomplete ({error}).") from error
     return Profile.checked(fields, path)

@@ -13,11 +13,20 @@ def sigmoid(log_odds: Any) -> Any:
     return np.exp(-np.logaddexp(0, -log_odds))  # SciPy's would double the start-up time
 
 
-def within_sides(logits: np.ndarray, refers: list[bool]) -> tuple[np.ndarray, np.ndarray]:
-    """The log-odds of referral, and each class's share of its own side of the referral line."""
-    side = np.array(refers)
-    positive, negative = (np.logaddexp.reduce(logits[..., mask], axis=-1, keepdims=True) for mask in (side, ~side))
-    return (positive - negative)[..., 0], np.exp(logits - np.where(side, positive, negative))
+def referral_log_odds(logits: np.ndarray, refers: list[bool]) -> np.ndarray:
+    """The referable classes together, against the others together."""
+    referable, others = _totals(logits, refers)
+    return (referable - others)[..., 0]
+
+
+def class_shares(logits: np.ndarray, refers: list[bool]) -> np.ndarray:
+    """Each class's share among the classes that lead to the same decision."""
+    return np.exp(logits - np.where(refers, *_totals(logits, refers)))
+
+
+def _totals(logits: np.ndarray, refers: list[bool]) -> list[np.ndarray]:
+    referable = np.array(refers)
+    return [np.logaddexp.reduce(logits[..., classes], axis=-1, keepdims=True) for classes in (referable, ~referable)]
 
 
 class Head(Record):
@@ -40,6 +49,11 @@ class Calibration(Record):
     temperature: float = Field(gt=0)
     bias: float
     prevalence: float = Field(gt=0, lt=1)
+    store: str = ""  # the token of the store whose own people gave that prevalence
 
-    def log_odds(self, raw: Any) -> Any:
-        return raw / self.temperature + self.bias
+    def probability(self, log_odds: Any) -> Any:
+        return sigmoid(log_odds / self.temperature + self.bias)
+
+    def log_odds(self, probability: Any) -> Any:
+        """The head's log-odds that give this probability."""
+        return (np.log(probability) - np.log1p(-probability) - self.bias) * self.temperature

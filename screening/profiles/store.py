@@ -1,14 +1,16 @@
 """The shipped profiles, the user's own, and which one each task uses."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 from pydantic import TypeAdapter, ValidationError
 
 from screening import home, tasks
 from screening.core.errors import ScreeningError
 from screening.models import catalogue
-from screening.profiles.profile import Profile, read_profile
+from screening.profiles.profile import Method, Model, Profile, read_profile
 
 History = dict[str, list[str]]  # task -> the profiles activated for it, the current one last
 
@@ -28,7 +30,7 @@ def load(name_or_file: str | Path) -> Profile:
         return read_profile(path)
     if Path(name_or_file).is_file():
         return read_profile(Path(name_or_file))
-    raise ScreeningError(f"There is no stored profile or file '{name_or_file}'. See: screening profiles list")
+    raise ScreeningError(f"There is no stored profile or file '{name_or_file}'.")
 
 
 def everything() -> tuple[list[Profile], list[str]]:
@@ -50,61 +52,107 @@ def _history() -> History:
         raise ScreeningError(f"{path} is damaged. Delete it, then activate your profiles again.") from error
 
 
-def active_name(task: str) -> str | None:
-    if activated := _history().get(task):
-        return activated[-1]
+def default_name(task: str) -> str | None:
     return json.loads((home.SHIPPED / "defaults.json").read_bytes()).get(task)
 
 
+def active_name(task: str) -> str | None:
+    activated = _history().get(task)
+    return activated[-1] if activated else default_name(task)
+
+
 def find(task: str, model: str | None = None) -> Profile | None:
-    """The active profile; for a named model, the last activated, else the shipped, else the newest."""
+    """The active profile; for a named model, the last activated, else the newest shipped, else the newest."""
     if model is None:
-        return load(name) if (name := active_name(task)) else None
+        if (name := active_name(task)) and name not in files():
+            raise ScreeningError(
+                f"The active profile for {task}, '{name}', is missing from the store. "
+                "Import it again, roll back, or activate another."
+            )
+        return load(name) if name else None
+    matches = {p.name: p for p in everything()[0] if (p.task.name, p.model.name) == (task, model)}
     for name in reversed(_history().get(task, [])):
-        if (profile := load(name)).model == model:
-            return profile
-    matches = [profile for profile in everything()[0] if (profile.task.name, profile.model) == (task, model)]
-    return matches[-1] if matches else None
+        if name in matches:
+            return matches[name]
+        if name in files():
+            load(name)  # a damaged one may be the one that is meant, so it is an error and not passed over
+    shipped = sorted((p for p in matches.values() if is_shipped(p.name)), key=lambda profile: profile.date)
+    return [*matches.values(), *shipped][-1] if matches else None
+
+
+def _shipped(task: str) -> list[Profile]:
+    paths = sorted((home.SHIPPED / "profiles").glob(f"{task}-*.json"))
+    return [profile for profile in map(read_profile, paths) if profile.task.name == task]
+
+
+def successor(profile: Profile) -> Profile | None:
+    """The later refit of a shipped profile. The earlier one stays for those who activated it."""
+    if not is_shipped(profile.name):
+        return None
+    latest = max((p for p in _shipped(profile.task.name) if p.model == profile.model), key=lambda p: p.date)
+    return latest if latest.date > profile.date else None
+
+
+def newer(active: Profile) -> Profile | None:
+    """A shipped profile that arrived after this one's model did, and is worth comparing with it."""
+    if name := default_name(active.task.name):
+        default = load(name)
+        since = min(p.date for p in (active, *_shipped(active.task.name)) if p.encoder == active.encoder)
+        if default.encoder != active.encoder and default.date > since:
+            return default
+    return successor(active)
+
+
+def newer_notice(active: Profile) -> str:
+    """For the app; empty when there is nothing newer."""
+    if not (found := newer(active)):
+        return ""
+    return (
+        f"A newer {'threshold' if found.model == active.model else 'model'} exists: {found.name}. Yours stays in use. "
+        "To compare the two on your own patients, open Models, then Evaluate."
+    )
 
 
 def resolve(task: str, model: str | None = None, profile: str | Path | None = None) -> Profile:
     if model and profile:
         raise ScreeningError("Give a model or a profile, not both.")
     if not (found := load(profile) if profile else find(task, model)):
-        raise ScreeningError(how_to_get(tasks.load(task), model))
+        raise ScreeningError(_no_profile(tasks.load(task), model))
     if found.task.name != task:
         raise ScreeningError(f"The profile '{found.name}' is for the task {found.task.name}, not {task}.")
     return found
 
 
-def models(task: tasks.Task) -> dict[str, bool]:
-    """Every model that could serve a task, and whether it has a profile."""
+def models(task: tasks.Task) -> dict[Model, bool]:
+    """Every model that could serve a task, and whether it has a profile. Those that have one come first."""
     fitted = {profile.model for profile in everything()[0] if profile.task.name == task.name}
     usable = [spec for spec in catalogue.available().values() if spec.kind in (None, task.kind)]
-    possible = {f"{spec.name}-zero-shot" for spec in usable if spec.zero_shot and task.prompts}
-    possible |= {f"{spec.name}-probe" for spec in usable if spec.general}
-    return {name: name in fitted for name in sorted(fitted) + sorted(possible - fitted)}
+    possible = {Model(spec.name, "zero-shot") for spec in usable if spec.zero_shot and task.prompts}
+    possible |= {Model(spec.name, "probe") for spec in usable if spec.general}
+    ordered = sorted(fitted | possible, key=lambda model: (model not in fitted, model.name))
+    return {model: model in fitted for model in ordered}
 
 
-def encoder_of(model: str) -> str:
-    return model.removesuffix("-probe").removesuffix("-zero-shot")
+def model_named(task: tasks.Task, name: str) -> Model:
+    known = {model.name: model for model in models(task)}
+    if name not in known:
+        raise ScreeningError(f"There is no model '{name}' for {task.name}. Choose from: {', '.join(known)}.")
+    return known[name]
 
 
-def how_to_get(task: tasks.Task, model: str | None) -> str:
-    calibrate = f"screening calibrate FOLDER --task {task.name}"
+def encoder_of(name: str) -> str:
+    """The encoder of the model with this name. Any other name is returned as it is."""
+    every = (Model(encoder, method) for encoder in catalogue.available() for method in get_args(Method))
+    return next((model.encoder for model in every if model.name == name), name)
+
+
+def _no_profile(task: tasks.Task, model: str | None) -> str:
     if model is None:
-        return f"The task {task.name} has no active profile. Make one from labelled images: {calibrate}"
-    if model not in (known := models(task)):
-        return f"There is no model '{model}' for {task.name}. Choose from: {', '.join(known)}."
-    message = (
-        f"{model} has no profile for {task.name}, so it gives no decision. Make one with: {calibrate} --model {model}"
+        return f"The task {task.name} has no active profile. Calibrate on labelled images to make one."
+    return (
+        f"{model_named(task, model)} has no profile for {task.name}, so it gives no decision. "
+        "Calibrate it on labelled images to make one."
     )
-    if catalogue.load(encoder := encoder_of(model)).loader != "onnx":
-        message += (
-            f" or, from public data: screening-benchmark run {task.kind} "
-            f"--data DIR --out DIR --models {encoder} --install"
-        )
-    return message
 
 
 def add(profile: Profile) -> Profile:
@@ -113,8 +161,9 @@ def add(profile: Profile) -> Profile:
         if not (taken := files().get(candidate.name)):
             home.write(home.folder("profiles") / f"{candidate.name}.json", candidate.to_json())
             return candidate
-        if taken.read_text(encoding="utf-8", errors="replace") == candidate.to_json():
-            return candidate
+        with suppress(ScreeningError):  # a damaged file keeps its name
+            if read_profile(taken).to_json() == candidate.to_json():
+                return candidate
     raise ScreeningError(f"A different profile is already stored as '{candidate.name}'.")
 
 
@@ -123,8 +172,11 @@ def status(profile: Profile) -> str:
     notes = {
         "active": active_name(profile.task.name) == profile.name,
         "shipped": is_shipped(profile.name),
-        "yours": not is_shipped(profile.name),
+        "replaced by a later fit": successor(profile) is not None,
+        "calibrated here": profile.calibrated_here,
+        "yours": not (is_shipped(profile.name) or profile.calibrated_here),
         "near chance": not profile.above_chance,
+        "needs local calibration": profile.evidence.needs_local_calibration,
         "model not installed": not (spec and spec.installed),
     }
     return ", ".join(note for note, applies in notes.items() if applies)
@@ -149,8 +201,8 @@ def _change(task: str, name: str | None) -> None:
     with FileLock(home.folder("settings") / "active.lock"):
         history = _history()
         activated = history.setdefault(task, [])
-        if name is None and not activated:
-            raise ScreeningError(f"No profile has been activated for {task}, so there is nothing to roll back.")
+        if name is None and activated in ([], [default_name(task)]):
+            raise ScreeningError(f"No other profile was in use for {task}, so there is nothing to roll back.")
         if name is None:
             activated.pop()
         elif activated[-1:] != [name]:

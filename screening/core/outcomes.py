@@ -1,0 +1,42 @@
+"""The words in which laboratories and clinics write a test's result, in English, French, Spanish and Portuguese."""
+
+import re
+import unicodedata
+from typing import Literal
+
+Outcome = Literal["positive", "negative", "invalid", "pending"]
+
+_TEST = r"(?:(?:xpert|genexpert|ultra|truenat|smear|culture|afb|baar|mtbc?|m tb|tb|ptb|tuberculos(?:is|e)|mycobacterium tuberculosis|m tuberculosis|complex) )*"  # noqa: E501
+_AMOUNT = r"(?:very low|low|medium|high|trace|scanty|tres faible|faible|moyen|eleve|muy bajo|bajo|medio|alto|[1-4] ?\+|\+{1,4})"  # noqa: E501
+_DETECTED = r"(?:detected|detectee?|detectad[oa]|positive?|positif|positiv[oa]|pos|\+ ?ve)"
+# Resistance is a second answer, given only for a positive sample. Its "not detected" says nothing about the first.
+_RESISTANCE = r"(?: (?:rif|rifampicine?|rifampin|rr)\b.*)?"
+_PATTERNS: dict[Outcome, str] = {
+    "positive": rf"{_TEST}(?:(?:trace )?{_DETECTED}(?: {_AMOUNT})?|{_AMOUNT}(?: {_DETECTED})?){_RESISTANCE}"
+    r"|scanty \d+(?: afb)?|traces|trazas?|tracos|yes|y|oui|si|sim|true|1|confirmed|present",
+    "negative": rf"{_TEST}(?:not detected|non detectee?|no detectad[oa]|nao detectad[oa]|undetected|negative?|negatif"
+    r"|negativ[oa]|neg|-ve|no growth)|no (?:afb|mtb|tb)(?: seen| detected)?|no|n|non|nao|false|0|absent",
+    "invalid": rf"{_TEST}(?:invalid[eoa]?|error(?: \d+)?|erreur|erro|no result|pas de resultat|sin resultado"
+    r"|indeterminate|indetermine|indeterminado|inconclusive|contaminated|contamine|contaminad[oa]|rejected|leaked"
+    r"|insufficient(?: sample)?|ungradable)",
+    "pending": rf"{_TEST}(?:pending|awaited|awaiting(?: results?)?|in progress|not done|not tested|en attente|en cours"
+    r"|non fait|pendiente|pendente)|n a|na|-|",
+}
+
+
+def word(text: str) -> str:
+    """Without case, accents or punctuation, apart from the signs of `1+` and `-ve`. `1.0` is `1`."""
+    letters = unicodedata.normalize("NFKD", text.casefold()).replace("\N{MINUS SIGN}", "-")
+    letters = "".join(letter for letter in letters if not unicodedata.combining(letter)).strip()
+    if re.fullmatch(r"-|-\d+", letters):
+        return letters
+    letters = re.sub(r"^(\d+)[.,]0+$", r"\1", letters)
+    return " ".join(re.findall(r"-ve\b|(?:[^\W_]|[+?<>])+", letters))
+
+
+def outcome_of(text: str) -> Outcome | None:
+    """None for anything that is not known whole, which the user must then explain: a part is never guessed from."""
+    whole = word(text)
+    if len(whole) > 200:
+        return None
+    return next((outcome for outcome, pattern in _PATTERNS.items() if re.fullmatch(pattern, whole)), None)
