@@ -1,8 +1,6 @@
 """Features, cached by image content and encoder fingerprint, so that an interrupted run resumes."""
 
-import sqlite3
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +10,10 @@ from rich.progress import track
 
 from benchmark.data.files import digest, picture
 from benchmark.shifts import SHIFTS
-from screening import home
 from screening.core.errors import CannotAssess
 from screening.models.encoder import Encoder
 from screening.models.prepare import Views
+from screening.pipeline.features import FeatureCache
 from screening.pipeline.parallel import in_order
 
 Images = Iterable[Path | np.ndarray]
@@ -24,7 +22,7 @@ Images = Iterable[Path | np.ndarray]
 def cached(key: str, compute: Callable[[Image.Image], np.ndarray], images: Images, shift: str = "") -> np.ndarray:
     """One row an image, after the named simulated shift if any. A row is NaN where the image cannot be assessed."""
     images = list(images)
-    names = [f"{key}/{shift}/{digest(image)}" for image in images]
+    names, key = [digest(image) for image in images], f"{key}/{shift}"
 
     def work(image: Path | np.ndarray) -> bytes:
         try:
@@ -32,13 +30,8 @@ def cached(key: str, compute: Callable[[Image.Image], np.ndarray], images: Image
         except CannotAssess:
             return b""
 
-    with closing(sqlite3.connect(home.folder("cache") / "features.sqlite", 60, isolation_level=None)) as store:
-        store.executescript(
-            "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF; "
-            "CREATE TABLE IF NOT EXISTS features (name TEXT PRIMARY KEY, value BLOB)"
-        )
-        query = "SELECT value FROM features WHERE name = ?"
-        found = {name: row[0] for name in names if (row := store.execute(query, (name,)).fetchone())}
+    with FeatureCache() as cache:
+        found = {name: value for name in names if (value := cache.get(name, key)) is not None}
         missing = {name: image for name, image in zip(names, images, strict=True) if name not in found}
         console = Console(stderr=True)
         values = track(
@@ -50,7 +43,7 @@ def cached(key: str, compute: Callable[[Image.Image], np.ndarray], images: Image
             disable=not console.is_terminal,
         )
         for name, value in zip(missing, values, strict=True):
-            store.execute("REPLACE INTO features VALUES (?, ?)", (name, value))
+            cache.put(name, key, value)
             found[name] = value
     blank = np.full(max(map(len, found.values())) // 4, np.nan, np.float32)
     return np.stack([np.frombuffer(found[name], np.float32) if found[name] else blank for name in names])

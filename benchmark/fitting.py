@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -9,14 +10,17 @@ import pandas as pd
 
 from benchmark import data
 from benchmark.features import cached, features
-from screening.calibration import fit, metrics, thresholds
+from screening.calibration import fit, metrics
 from screening.calibration.ages import ADULT
+from screening.calibration.fitter import fit_scores
+from screening.calibration.scorer import Scorer
 from screening.models.encoder import Encoder
 from screening.models.prepare import Views
 from screening.models.runtime import Network
 from screening.pipeline.gate import Gate, gate_for
-from screening.profiles.profile import Evidence, Figures, Method, OperatingPoint, Population, Profile
-from screening.profiles.scoring import Head, sigmoid, within_sides
+from screening.profiles.evidence import Evidence, Figures, OperatingPoint, Population
+from screening.profiles.profile import Method, Profile
+from screening.profiles.scoring import Head
 from screening.tasks import Task
 
 _CHILDREN = {"kermany", "pneumoniamnist"}
@@ -47,39 +51,20 @@ def build_profile(
     *,
     shrink: int | None = None,
     aim: float | None = None,
-    shifts: Sequence[str] = (),
     limits: Sequence[str] = (ONE_SITE,),
 ) -> Profile:
-    """The threshold is the lowest that any source needs, on its validation cases and their shifted copies."""
+    """The threshold is the lowest that any source needs, on its validation cases."""
 
-    def logits(rows: pd.DataFrame, shift: str = "") -> np.ndarray:
-        return head.logits(encoder.part(features(encoder, rows.image, shift, shrink), head.feature))
-
+    scorer = Scorer(encoder, task, method, head, shrink=shrink)
     rows = table[table.split == "validation"]
-    found = logits(rows)
-    rows, found = rows[np.isfinite(found[:, 0])], found[np.isfinite(found[:, 0])]
-    positive = rows.label.isin(task.referable).to_numpy()
-    class_temperature = (
-        fit.temperature(found, rows.label.map(task.classes.index).to_numpy()) if len(task.classes) > 2 else 1
-    )
-    calibration = fit.calibration(within_sides(found / class_temperature, task.refers)[0], positive, class_temperature)
-    point, cuts = OperatingPoint(rule="sensitivity", target=aim or cautious(task)), []
-    for _, cases in rows[positive].groupby("source"):
-        found = np.concatenate([logits(cases, shift) for shift in ("", *shifts)])
-        scores = calibration.log_odds(within_sides(found[np.isfinite(found[:, 0])] / class_temperature, task.refers)[0])
-        cuts.append(thresholds.threshold(np.ones(len(scores), bool), scores, point))
-    profile = fit.sealed(
-        encoder,
-        task,
-        method,
-        head,
-        shrink,
-        calibration=calibration,
-        operating_point=point,
-        threshold=float(sigmoid(min(cuts))),
-        population=_population(task, table),
-        evidence=Evidence(data=(), figures=()),
-    )
+    found = features(encoder, rows.image, "", shrink)
+    if len(task.classes) > 2:
+        seen, grades = np.isfinite(found[:, 0]), rows.label.map(task.classes.index).to_numpy()
+        scorer = replace(scorer, class_temperature=fit.temperature(scorer.logits(found[seen]), grades[seen]))
+    scores = pd.DataFrame({"person": rows.person, "site": rows.source, "positive": rows.label.isin(task.referable)})
+    point = OperatingPoint(rule="sensitivity", target=aim or cautious(task))
+    fitted = fit_scores(scores.assign(log_odds=scorer.log_odds(found)), point, every_site=True)
+    profile = scorer.profile(fitted, _population(task, table), Evidence(data=(), figures=()))
     test = scored(profile, encoder, table[table.split == "test"])
     evidence = Evidence(
         data=(*map(credit, table.source.unique()), f"Encoder: {encoder.spec.title}; {encoder.spec.licence}."),
@@ -136,15 +121,15 @@ def _typical_side(table: pd.DataFrame) -> int:
 
 
 def _population(task: Task, table: pd.DataFrame) -> Population:
-    sources, gate, looks = list(table.source.unique()), gate_for(task.kind), []
+    sources, gate, appearances = list(table.source.unique()), gate_for(task.kind), []
     for source, rows in table[table.split != "test"].groupby("source"):
         if source != "pneumoniamnist" and len(rows) >= 60:  # no clinic's images look like 28 pixels
             drawn = rows.sample(frac=1, random_state=0).head(_LOOK_IMAGES)
-            looks.append(fit.look(gate.look(gate_measures(gate, drawn.image))))
+            appearances.append(fit.appearance(gate.look(gate_measures(gate, drawn.image))))
     return Population(
         description=" and ".join(data.SOURCES[source].people for source in sources),
         min_age=None if _CHILDREN & set(sources) else ADULT[task.kind],
         max_age=ADULT["chest"] if set(sources) <= _CHILDREN else None,
         gate=gate.checksum,
-        looks=tuple(looks),
+        appearances=tuple(appearances),
     )

@@ -24,7 +24,8 @@ from screening.models.catalogue import Spec
 from screening.models.encoder import Encoder
 from screening.models.runtime import Device, Network
 from screening.pipeline.gate import Gate, loaded_gates
-from screening.profiles.profile import Figures, Profile, read_profile
+from screening.profiles.evidence import Figures
+from screening.profiles.profile import Profile, read_profile
 
 log = logging.getLogger(__name__)
 _KINDS: tuple[Kind, ...] = ("chest", "fundus")

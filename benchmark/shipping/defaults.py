@@ -16,7 +16,8 @@ from screening.core.errors import CannotAssess
 from screening.models.encoder import Encoder
 from screening.models.prepare import Views
 from screening.pipeline import overlay
-from screening.profiles.profile import Figures, Profile
+from screening.profiles.evidence import Figures
+from screening.profiles.profile import Profile
 from screening.tasks import Task
 
 _GENERAL = (
@@ -46,7 +47,6 @@ def default_profile(root: Path, recipe: Recipe, task: Task, encoder: Encoder, le
         table,
         shrink=SHRINK.get(task.name),
         aim=AIMS[task.name],
-        shifts=list(SHIFTS),
         limits=(_LIMITS[task.name], _GENERAL),
     )
     test = table[table.split == "test"]
@@ -91,9 +91,7 @@ def left_out_profile(root: Path, recipe: Recipe, task: Task, early: Encoder) -> 
         known = stand_in.assign(label=[BORROWED[task.name, "rsna", label][0] for label in stand_in.label])[
             stand_in.label != "other"
         ]
-    profile = build_profile(
-        early, task, "cnn", trained_head(early, task), known, aim=AIMS[task.name], shifts=list(SHIFTS)
-    )
+    profile = build_profile(early, task, "cnn", trained_head(early, task), known, aim=AIMS[task.name])
     return profile, figures(profile, "unseen", data.SOURCES[recipe.late].title, scored(profile, early, unseen))
 
 

@@ -22,7 +22,8 @@ from screening.models import weights
 from screening.models.catalogue import Spec
 from screening.models.encoder import Encoder, digest
 from screening.models.prepare import Preparation
-from screening.profiles.profile import Method, OperatingPoint
+from screening.profiles.evidence import OperatingPoint
+from screening.profiles.profile import Method
 from screening.profiles.scoring import Head
 
 GRID = np.linspace(0.02, 0.98, 481)

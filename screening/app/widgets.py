@@ -82,7 +82,7 @@ def task_choices() -> list[tuple[str, str]]:
 def model_choices(task: str) -> list[tuple[str, str]]:
     """The blank value stands for the active profile, whichever that is when an image is scored."""
     try:
-        models = store.models(store.task(task))
+        models = {model.name: fitted for model, fitted in store.models(store.task(task)).items()}
         others = [(name if fitted else f"{name} (no profile)", name) for name, fitted in models.items()]
     except ScreeningError:
         others = []

@@ -4,7 +4,7 @@ import pandas as pd
 
 from screening.calibration.thresholds import FEWEST
 from screening.core.records import Kind
-from screening.profiles.profile import Population
+from screening.profiles.evidence import Population
 
 ADULT: dict[Kind, int] = {"chest": 15, "fundus": 18}
 

@@ -84,10 +84,10 @@ def calibration(log_odds: np.ndarray, positive: np.ndarray, weights: np.ndarray 
 
 
 def appearance(appearances: np.ndarray) -> Appearance:
-    """Fitted on every other image; the radius that holds 98% of them is measured on the rest."""
+    """Fitted on every other image; the radius that holds nine in ten is measured on the rest."""
     fitting, measuring = appearances[::2], appearances[1::2]
     spread = appearances.std(0) + 1e-3
     precision = LedoitWolf().fit(fitting / spread).precision_
     whitening = (np.linalg.cholesky(precision) / spread[:, None]).astype(float).round(3)
     fitted = Appearance(mean=fitting.mean(0).astype(float).round(4).tolist(), whitening=whitening.tolist(), radius=0)
-    return fitted.model_copy(update={"radius": float(np.quantile(fitted.distance(measuring), 0.98))})
+    return fitted.model_copy(update={"radius": float(np.quantile(fitted.distance(measuring), 0.9))})

@@ -12,7 +12,7 @@ from screening.calibration.thresholds import FEWEST
 from screening.core.errors import ScreeningError
 from screening.models.encoder import Encoder
 from screening.profiles.profile import Method
-from screening.profiles.scoring import Head, within_sides
+from screening.profiles.scoring import Head, referral_log_odds
 from screening.tasks import Task
 
 FOR_A_PROBE = 30  # people of each outcome, besides those set aside, to challenge an existing head
@@ -33,7 +33,7 @@ class Scoring:
     def log_odds(self, features: np.ndarray) -> np.ndarray:
         assert self.head
         logits = self.head.logits(self.encoder.part(features, self.head.feature))
-        return within_sides(logits / self.class_temperature, self.task.refers)[0]
+        return referral_log_odds(logits / self.class_temperature, self.task.refers)
 
     def probed(self, features: np.ndarray, grades: pd.Series) -> "Scoring":
         head = fit.probe(self.encoder.part(features, "pooled"), grades.to_numpy(), len(self.task.classes))

@@ -5,7 +5,7 @@ import pandas as pd
 
 from screening.calibration import metrics
 from screening.calibration.site import Proposal
-from screening.profiles.profile import Figures
+from screening.profiles.evidence import Figures
 
 _MOST_GROUPS = 12
 

@@ -20,7 +20,7 @@ from screening.people import without_side
 from screening.pipeline.eligibility import check_age
 from screening.pipeline.parallel import in_order
 from screening.pipeline.screener import Scan, Screener
-from screening.profiles.profile import Population
+from screening.profiles.evidence import Population
 
 Progress = Callable[[int, int], None]
 

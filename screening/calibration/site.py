@@ -18,7 +18,8 @@ from screening.models.runtime import Device
 from screening.pipeline.gate import gate_for
 from screening.pipeline.screener import Screener, belongs
 from screening.profiles import store
-from screening.profiles.profile import Evidence, Figures, OperatingPoint, Population, Profile
+from screening.profiles.evidence import Evidence, Figures, OperatingPoint, Population
+from screening.profiles.profile import Profile
 from screening.profiles.scoring import sigmoid
 from screening.tasks import Task
 

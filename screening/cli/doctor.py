@@ -37,7 +37,7 @@ def doctor(device: DeviceOption = "auto") -> None:
     print("\nSelf-check")
     for profile in profiles:
         try:
-            if not profile.above_chance or not catalogue.load(profile.encoder).installed:
+            if profile.refusal or not catalogue.load(profile.encoder).installed:
                 print(f"  not run  {profile.name}: {store.status(profile)}")
             else:
                 print(f"  passed   {profile.name}, on {Screener(profile, device).encoder.device}")

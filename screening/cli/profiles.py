@@ -19,7 +19,7 @@ def list_profiles(task: Annotated[str | None, typer.Option(help="Only this task'
     profiles, problems = store.everything()
     chosen = sorted((profile for profile in profiles if task in (None, profile.task.name)), key=lambda p: p.task.name)
     print_table(
-        ("Task", "Profile", "Model", "Status"), [(p.task.name, p.name, p.model, store.status(p)) for p in chosen]
+        ("Task", "Profile", "Model", "Status"), [(p.task.name, p.name, p.model.name, store.status(p)) for p in chosen]
     )
     for problem in problems:
         say(problem)

@@ -6,7 +6,7 @@ from screening.core.errors import CannotAssess
 from screening.core.header import Header
 from screening.core.reasons import Code
 from screening.core.records import Kind
-from screening.profiles.profile import Population
+from screening.profiles.evidence import Population
 
 _UNSPECIFIC = {"", "OT", "SC", "XC", "UNKNOWN"}
 _MODALITIES = {"chest": {"CR", "DX", "DR", "RG"}, "fundus": {"OP"}}

@@ -14,7 +14,6 @@ from screening.core.errors import CannotAssess
 from screening.core.reasons import STOPPED, Reason
 from screening.core.records import Kind
 from screening.models.encoder import Encoded, Encoder
-from screening.pipeline.eligibility import check_header
 from screening.pipeline.gate import Sight, gate_for
 from screening.pipeline.scan import Scan
 
@@ -85,15 +84,13 @@ class CachedScan(Scan):
         self.failure, self._cache = scan.failure, cache
 
     def encode(self, encoder: Encoder, kind: Kind, shrink: int | None) -> tuple[Sight, Encoded]:
-        key = f"{__version__} {gate_for(kind).checksum} {encoder.fingerprint(shrink)}"
+        key = f"{__version__} {gate_for(kind).checksum} {encoder.fingerprint(shrink)} {self.overruled}"
         if stored := self._cache.get(self.digest, key):
-            if not self.overruled:
-                check_header(self.header, kind)
             return _unpacked(stored)
         try:
             sight, encoded = super().encode(encoder, kind, shrink)
         except CannotAssess as error:
-            if error.reason.code.effect is STOPPED and kind not in self._sights and not self.overruled:
+            if error.reason.code.effect is STOPPED:
                 self._cache.put(self.digest, key, json.dumps({"stopped": error.reason.as_plain()}).encode() + b"\n")
             raise
         self._cache.put(self.digest, key, _packed(sight, encoded))

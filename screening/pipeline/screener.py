@@ -20,7 +20,7 @@ from screening.pipeline.eligibility import check_age
 from screening.pipeline.gate import Sight, gate_for
 from screening.pipeline.scan import Scan, Source
 from screening.profiles import store
-from screening.profiles.profile import AUROC_FLOOR, Profile, fingerprint, reference_logits
+from screening.profiles.profile import Profile, fingerprint, reference_logits
 
 
 def belongs(profile: Profile, encoder: Encoder) -> bool:
@@ -31,11 +31,6 @@ def belongs(profile: Profile, encoder: Encoder) -> bool:
 
 def _usable_encoder(profile: Profile, device: Device, threads: int) -> Encoder:
     """The profile's encoder, once the two are shown to belong together and to work on this computer."""
-    if not profile.above_chance:
-        raise ScreeningError(
-            f"{profile.model} gives no decision for {profile.task.name}: its evidence is near chance (an AUROC of "
-            f"{AUROC_FLOOR:.2f}, clear of 0.5, is needed). Choose another model, or calibrate on your own images."
-        )
     encoder = Encoder(catalogue.load(profile.encoder), device, threads)
     if not belongs(profile, encoder):
         raise ScreeningError(
@@ -49,14 +44,17 @@ def _usable_encoder(profile: Profile, device: Device, threads: int) -> Encoder:
 
 def activate(profile: Profile) -> Profile:
     """Store a profile and make it the one its task uses, if it works here."""
-    _usable_encoder(profile, "auto", 1)
+    Screener(profile)
     return store.make_active(profile)
 
 
 class Screener:
     """A profile with its encoder and gate, checked and ready. It may be used from several threads."""
 
-    def __init__(self, profile: Profile, device: Device = "auto", threads: int = 1) -> None:
+    def __init__(self, profile: Profile, device: Device = "auto", threads: int = 1, *, on_trial: bool = False) -> None:
+        """`on_trial`: it is being judged against known results, so a profile that gives no decision is scored too."""
+        if profile.refusal and not on_trial:
+            raise ScreeningError(profile.refusal)
         self.profile = profile
         self.encoder = _usable_encoder(profile, device, threads)
         self.gate = gate_for(profile.task.kind)
@@ -158,5 +156,5 @@ class Screener:
 
     def _unfamiliar(self, sight: Sight) -> bool:
         population = self.profile.population
-        looks = population.looks if population.gate == self.gate.checksum else ()
-        return bool(looks) and all(s.distance(sight.appearance) > s.reach for s in looks)
+        known = population.appearances if population.gate == self.gate.checksum else ()
+        return bool(known) and all(source.distance(sight.appearance) > source.radius for source in known)

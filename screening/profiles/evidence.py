@@ -51,7 +51,7 @@ class Evidence(Record):
 
 
 class Appearance(Record):
-    """How one source's images appear to the gate. Nearly all of them lie within `radius` of their mean."""
+    """How one source's images appear to the gate. Nine in ten of them lie within `radius` of their mean."""
 
     mean: list[float]
     whitening: list[list[float]]
@@ -77,16 +77,6 @@ class Population(Record):
         limits = [f"under {self.min_age:g}"] if self.min_age else []
         limits += [f"of {self.max_age:g} or more"] if self.max_age else []
         return f"The profile gives no verdict when the file shows an age {' or '.join(limits)}." if limits else ""
-
-    def knows_appearance(self, gate: str) -> bool:
-        """Whether unfamiliar images can be told through the gate with this checksum."""
-        return bool(self.appearances) and gate == self.gate
-
-    def unfamiliar(self, appearance: np.ndarray, gate: str) -> bool | None:
-        """Whether an image is unlike every source that the profile knows; None if that cannot be told."""
-        if not self.knows_appearance(gate):
-            return None
-        return all(source.distance(appearance) > source.radius for source in self.appearances)
 
 
 class OperatingPoint(Record):

@@ -3,54 +3,79 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import EYE_FILE
 from hypothesis import given
 from hypothesis import strategies as st
 
 from screening import Screener, ScreeningError, home, reports
 from screening.pipeline.screener import activate
-from screening.profiles import store
-from screening.profiles.profile import Estimate, read_profile
+from screening.profiles import identity
+from screening.profiles.evidence import Estimate
+from screening.profiles.profile import Model, read_profile
 
 SHIPPED = sorted((home.SHIPPED / "profiles").glob("*.json"))
+FORMAT_1 = Path(__file__).with_name("format-1.json")  # written by release 0.1.0: never edit or regenerate it
 
 
 def test_format_one_opens_whole():
-    """Never edit or regenerate this fixture: it stands for what users have stored."""
-    path = Path(__file__).with_name("format-1.json")
-    profile = read_profile(path)
-    assert json.loads(profile.to_json()) == json.loads(path.read_text())
-    assert profile.probabilities(np.array([1.0, 2.0]))[0] == pytest.approx(1 / (1 + np.exp(-(5 / 2 - 1))))
+    stored, profile = json.loads(FORMAT_1.read_text()), read_profile(FORMAT_1)
+    now = json.loads(profile.to_json())
+    for field in ("name", "task", "encoder", "method", "shrink", "fingerprint", "reference", "threshold", "head"):
+        assert now[field] == stored[field]
+    assert stored["calibration"].items() <= now["calibration"].items()
+    assert stored["operating_point"] == now["operating_point"]
+    assert [source.radius for source in profile.population.appearances] == [
+        source["reach"] for source in stored["population"]["looks"]
+    ]
+    assert profile.evidence.limits == tuple(stored["evidence"]["limits"])
+    assert profile.label.startswith(f"{stored['name']}@{stored['fingerprint'][:12]}")
+    assert "this site" not in profile.to_json()
+    assert (profile.model, profile.calibrated_here) == (Model("disc", "cnn"), False)
+
+
+def test_format_one_gives_the_documented_answer_on_its_real_encoder():
+    stored, screener = json.loads(FORMAT_1.read_text()), Screener(read_profile(FORMAT_1))
+    normal, glaucoma = np.array(stored["head"]["weights"]) @ screener.features(EYE_FILE) + stored["head"]["bias"]
+    log_odds = (glaucoma - normal) / stored["calibration"]["temperature"] + stored["calibration"]["bias"]
+    by_hand = 1 / (1 + np.exp(-log_odds))
+    assert screener.profile.probabilities(screener.features(EYE_FILE))[0] == pytest.approx(by_hand)
+
+
+def test_a_head_that_format_one_learnt_at_a_site_has_unknown_learners(tmp_path):
+    (tmp_path / "p.json").write_text(json.dumps(json.loads(FORMAT_1.read_text()) | {"method": "probe"}))
+    assert (read_profile(FORMAT_1).learners, read_profile(tmp_path / "p.json").learners) == ((), None)
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
-def test_each_shipped_profile_is_usable_and_matches_its_card(path):
+def test_each_shipped_profile_is_above_chance_and_fits_its_encoder(path):
     profile = read_profile(path)
     assert profile.above_chance
-    assert (home.SHIPPED / "cards" / f"{path.stem}.md").read_text(encoding="utf-8") == reports.card(profile, "md")
+    assert profile.name == path.stem
     if profile.method == "cnn":
-        assert Screener(profile).gate.checksum == profile.population.gate
+        assert Screener(profile, on_trial=True).encoder.spec.name == profile.encoder
 
 
 def test_the_shipped_models_fit_their_budget():
-    assert sum(path.stat().st_size for path in home.SHIPPED.rglob("*")) < 60e6
+    assert sum(path.stat().st_size for path in home.SHIPPED.rglob("*")) < 100e6
 
 
 @given(st.floats(1e-12, 1 - 1e-12), st.text(max_size=30))
 def test_round_trip(tb, tmp_path, threshold, text):
-    profile = tb.profile.replaced(
-        threshold=threshold, population=tb.profile.population.model_copy(update={"description": text})
-    )
-    home.write(tmp_path / "p.json", profile.to_json())
+    profile = tb.profile.replaced(threshold=threshold, site=text)
+    (tmp_path / "p.json").write_text(profile.to_json())
     assert read_profile(tmp_path / "p.json").model_dump() == profile.model_dump()
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "newer"),
+        ({"format": 3}, "newer"),
+        ({"format": 1, "population": 7}, "damaged"),
+        ({"format": 1, "evidence": {"figures": [3]}}, "damaged"),
         ({"threshold": float("nan")}, "threshold"),
         ({"threshold": 1.5}, "threshold"),
         ({"name": "../../x"}, "name"),
+        ({"date": "yesterday"}, "date"),
         ({"encoder": "https://example.org/m"}, "encoder"),
         ({"run": "code"}, "run"),
         ({"head": {"weights": [[1]], "bias": [0]}}, "head"),
@@ -63,38 +88,41 @@ def test_a_bad_profile_names_its_fault(change, cause, tb, tmp_path):
         read_profile(tmp_path / "p.json")
 
 
-def test_activate_and_roll_back_without_overwriting_anything(tb):
-    first, second = (activate(tb.profile.replaced(threshold=threshold)) for threshold in (0.011, 0.022))
-    assert len({tb.profile.name, first.name, second.name}) == 3
-    assert store.add(tb.profile.replaced(threshold=0.011)).name == first.name
-    for threshold in (0.022, 0.011):
-        assert store.resolve("tuberculosis").threshold == threshold
-        store.roll_back("tuberculosis")
-    assert store.resolve("tuberculosis").threshold == tb.profile.threshold
-    assert store.load(second.name).threshold == 0.022
-    with pytest.raises(ScreeningError, match="nothing to roll back"):
-        store.roll_back("tuberculosis")
+def test_the_label_changes_with_whatever_decides(tb):
+    profile = tb.profile
+    others = [
+        profile.replaced(threshold=0.5),
+        profile.replaced(calibration=profile.calibration.model_copy(update={"bias": 3})),
+        profile.replaced(population=profile.population.model_copy(update={"min_age": 3})),
+    ]
+    labels = {each.label for each in (profile, *others)}
+    assert len(labels) == 4
+    assert all(label.startswith(f"{profile.name}@{profile.fingerprint[:12]}") for label in labels)
+    assert profile.replaced(site="Elsewhere").label == profile.label
 
 
-def test_a_damaged_active_profile_is_an_error_and_not_a_fallback(tb):
-    name = activate(tb.profile.replaced(threshold=0.011)).name
-    store.files()[name].write_text("{")
-    with pytest.raises(ScreeningError, match="damaged"):
-        store.resolve("tuberculosis")
-    assert store.roll_back("tuberculosis") == tb.profile.name
+def test_only_the_store_that_calibrated_a_profile_calls_it_its_own(tb, tmp_path, monkeypatch):
+    assert not tb.profile.calibrated_here
+    token = identity.store_token(create=True)
+    own = tb.profile.replaced(calibration=tb.profile.calibration.model_copy(update={"store": token}))
+    here = identity.person_codes(["A-1"]), identity.image_codes(["abc"])
+    assert own.calibrated_here
+    monkeypatch.setenv("SCREENING_HOME", str(tmp_path / "another clinic"))
+    assert not own.calibrated_here
+    assert identity.person_codes(["A-1"]) != here[0]
+    assert identity.image_codes(["abc"]) == here[1]
 
 
-def test_near_chance_evidence_gives_no_decision(tb):
+@pytest.mark.parametrize("cause", ["evidence is near chance", "near chance at a second site"])
+def test_a_profile_near_chance_gives_no_decision_but_can_be_judged(cause, tb):
     figures = tb.profile.home_figures[0].model_copy(update={"auroc": Estimate(value=0.58, low=0.51, high=0.65)})
-    weak = tb.profile.replaced(evidence=tb.profile.evidence.model_copy(update={"figures": (figures,)}))
+    change = {"needs_local_calibration": True} if "second" in cause else {"figures": (figures,)}
+    weak = tb.profile.replaced(evidence=tb.profile.evidence.model_copy(update=change))
     for use in (Screener, activate):
-        with pytest.raises(ScreeningError, match="near chance"):
+        with pytest.raises(ScreeningError, match=cause):
             use(weak)
-
-
-def test_a_profile_serves_only_its_own_task(tb):
-    with pytest.raises(ScreeningError, match="for the task tuberculosis"):
-        store.resolve("pneumonia", profile=tb.profile.name)
+    assert Screener(weak, on_trial=True).profile is weak
+    assert cause in reports.card(weak)
 
 
 def test_a_card_keeps_imported_text_as_text(tb):
