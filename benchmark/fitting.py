@@ -33,8 +33,8 @@ def trained_head(encoder: Encoder, task: Task) -> Head:
     return Head(**json.loads(Network(encoder.spec.folder / encoder.spec.weights).notes["heads"])[task.name])
 
 
-def gate_measures(gate: Gate, images: pd.Series) -> np.ndarray:
-    return cached(gate.checksum, lambda image: gate.measure(Views(image)), images)
+def gate_appearances(gate: Gate, images: pd.Series) -> np.ndarray:
+    return cached(f"appearance-{gate.appearance_id}", lambda image: gate.appearance(Views(image)), images)
 
 
 def cautious(task: Task) -> float:
@@ -125,11 +125,11 @@ def _population(task: Task, table: pd.DataFrame) -> Population:
     for source, rows in table[table.split != "test"].groupby("source"):
         if source != "pneumoniamnist" and len(rows) >= 60:  # no clinic's images look like 28 pixels
             drawn = rows.sample(frac=1, random_state=0).head(_LOOK_IMAGES)
-            appearances.append(fit.appearance(gate.look(gate_measures(gate, drawn.image))))
+            appearances.append(fit.appearance(gate_appearances(gate, drawn.image)))
     return Population(
         description=" and ".join(data.SOURCES[source].people for source in sources),
         min_age=None if _CHILDREN & set(sources) else ADULT[task.kind],
         max_age=ADULT["chest"] if set(sources) <= _CHILDREN else None,
-        gate=gate.checksum,
+        gate=gate.appearance_id,
         appearances=tuple(appearances),
     )

@@ -49,7 +49,7 @@ def build(root: Path, out: Path, work: Path, models: list[str], retrain: bool, d
         for profile in earlier.values()
         if profile.method != "cnn"
         and profile.encoder not in models
-        and profile.population.gate == gates[profile.task.kind][0].checksum
+        and profile.population.gate == gates[profile.task.kind][0].appearance_id
     ]
     card = out / "cards" / "gates.md"
     report = gate_report(root, gates, card.read_text(encoding="utf-8") if card.exists() else "")

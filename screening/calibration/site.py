@@ -155,7 +155,9 @@ def propose(sample: Sample, start: Scoring, old: Profile | None, point: Operatin
         calibration=calibration,
         operating_point=point,
         threshold=float(np.clip(sigmoid(thresholds.threshold(positive, scores, point)), 1e-300, 1 - 1e-15)),
-        population=sample.population.model_copy(update={"gate": gate_for(scoring.task.kind).checksum, "looks": looks}),
+        population=sample.population.model_copy(
+            update={"gate": gate_for(scoring.task.kind).appearance_id, "looks": looks}
+        ),
         evidence=Evidence(
             data=(
                 f"{counted}: {sample.population.description}.",

@@ -20,6 +20,11 @@ from screening.models.weights import checksum
 MIN_SIDE = 160
 FAULTS = ("none", "wrong", "blurred", "dark", "washed out")
 
+# Profiles store which measure of appearance they used. It is named after the first gates that took it.
+_APPEARANCE_IDS = {
+    "chest": "1db42841fad37d2d63f0a2da1f90f3b8324ce509c009a09f8c82e5b2a2ba2e36",
+    "fundus": "ffba166f60534d3658b8a8edd5e90af26d0e5ea2c4322665ba3c3ae2108e0b9f",
+}
 _NAMES = {"chest": "a front view of the chest", "fundus": "a colour photograph of the retina"}
 _RETAKE = "Take it again; if it is no better, refer the person."
 _REASONS = {
@@ -53,14 +58,15 @@ class Gate:
         self._network = Network(path)
         self._limits = json.loads(self._network.notes["limits"])
         self.checksum = checksum(path)
+        self.appearance_id = _APPEARANCE_IDS[kind]
 
     def measure(self, views: Views) -> np.ndarray:
         """The probability of each of `FAULTS`, the novelty, and then the look."""
         return self._network.run(gate_view(views, self.kind).pixels(self._network.shape[-1]))[0]
 
-    def look(self, measured: np.ndarray) -> np.ndarray:
+    def appearance(self, views: Views) -> np.ndarray:
         """A short description of tone and texture, by which a site is recognised."""
-        return measured[..., len(FAULTS) + 1 :]
+        return self.measure(views)[len(FAULTS) + 1 :]
 
     def check(self, views: Views) -> Sight:
         """Raise if the pixels cannot be assessed; otherwise return their look."""
@@ -75,7 +81,7 @@ class Gate:
             raise CannotAssess(_REASONS[FAULTS[1 + faults[1:].argmax()]].format(kind=_NAMES[self.kind]))
         if not novelty <= self._limits["novelty"]:
             raise CannotAssess(_REASONS["wrong"].format(kind=_NAMES[self.kind]))
-        return Sight(self.look(measured), shows=("macula", "disc"))
+        return Sight(measured[len(FAULTS) + 1 :], shows=("macula", "disc"))
 
 
 loaded_gates: dict[Kind, Gate] = {}

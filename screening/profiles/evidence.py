@@ -69,7 +69,7 @@ class Population(Record):
     description: str
     min_age: float | None = None
     max_age: float | None = None
-    gate: str = ""  # the checksum of the gate that measured `appearances`
+    gate: str = ""  # the gate's `appearance_id`: which measure `appearances` are in
     appearances: tuple[Appearance, ...] = ()
 
     @property
