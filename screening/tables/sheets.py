@@ -53,11 +53,13 @@ def _workbook(content: bytes) -> list[Sheet]:
     from python_calamine import CalamineWorkbook
 
     book, sheets = CalamineWorkbook.from_filelike(io.BytesIO(content)), []
+    merges = b"opendocument" not in content[:100]  # the library cannot tell those of an ODS file
     for name in book.sheet_names:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=b"opendocument" not in content[:100])
+        sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
         grid = sheet.to_python(skip_empty_area=False)
         # A cell merged downwards, such as one person beside two eyes, holds for each of its rows.
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        merged = sheet.merged_cell_ranges if merges else None
+        for (top, left), (bottom, _) in merged or ():
             for row in grid[top + 1 : bottom + 1]:
                 row[left : left + 1] = grid[top][left : left + 1]
         sheets.append(Sheet(name, _lines(enumerate(grid, 1))))

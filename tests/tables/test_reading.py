@@ -1,4 +1,5 @@
 import csv
+import zipfile
 from datetime import date, datetime
 
 import openpyxl
@@ -134,3 +135,20 @@ def test_ids_that_became_numbers():
     known = Identifiers(["0098", "1000", "07", "007", "TB-12", "120000000000", "5"])
     cells = ["98", "1000.0", "1,000", "7", "007", "tb-12", "1.2E+11", "05"]
     assert list(map(known.matching, cells)) == [["0098"], ["1000"], ["1000"], ["07", "007"], ["007"], ["TB-12"], [], []]
+
+
+def test_an_opendocument_sheet(tmp_path):
+    office, row = "urn:oasis:names:tc:opendocument:xmlns", "<table:table-row>{}</table:table-row>"
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    spaces = " ".join(f'xmlns:{name}="{office}:{name}:1.0"' for name in ("office", "table", "text"))
+    rows = row.format(cell.format("person")) + row.format(cell.format("A"))
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="S">{rows}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    assert read_table(tmp_path / "t.ods", PERSON).values("person") == ["A"]
