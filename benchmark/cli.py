@@ -1,7 +1,6 @@
 """`screening-benchmark`."""
 
 import logging
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -23,10 +22,9 @@ def start() -> None:
 
 
 def _needs_models() -> None:
-    from screening.models.weights import NEEDS_EXTRA
+    from screening.models import libraries
 
-    if not find_spec("torch"):
-        raise ScreeningError(NEEDS_EXTRA)
+    libraries.require()
 
 
 def _encoders(models: str) -> list[str]:

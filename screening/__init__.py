@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 # These libraries read their opt-outs when they load, so this comes before any import of them.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # a step that a Mac's GPU lacks runs on its CPU
 
 __version__ = "0.1.0"
 __all__ = ["Result", "Screener", "ScreeningError", "calibrate", "score_folder"]

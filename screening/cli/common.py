@@ -43,7 +43,7 @@ def run(app: typer.Typer) -> None:
     try:
         app()
     except (ScreeningError, CannotAssess, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]))
 
 
 def say(text: str) -> None:

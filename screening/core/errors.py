@@ -1,11 +1,20 @@
 """Failures whose message is written for the user."""
 
+import os
+
 from screening.core.header import Header
 from screening.core.reasons import Code, Reason
 
 
 class ScreeningError(Exception):
     """The job cannot go on. The message names the cause and the remedy."""
+
+
+def with_advice(message: str, arguments: str) -> ScreeningError:
+    """An error with a command that mends it, as a note: the command line prints notes, and the app does not."""
+    failure = ScreeningError(message)
+    failure.add_note(f"Or run: {os.environ.get('SCREENING_COMMAND', 'screening')} {arguments}")
+    return failure
 
 
 class CannotAssess(Exception):

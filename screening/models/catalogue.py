@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from screening import home
-from screening.core.errors import ScreeningError
+from screening.core.errors import ScreeningError, with_advice
 from screening.core.records import Kind, Name, Record, read_fields
 from screening.models.prepare import Preparation
 
@@ -21,6 +21,12 @@ class Hub(Record):
     megabytes: int = 0
     gated: bool = False
     sha256: str | None = None
+    converting_gigabytes: float = 0  # the memory that converting it takes, where that is much
+    kept_as: Name | None = None  # another encoder with the same files, so that they are fetched once
+
+    @property
+    def page(self) -> str:
+        return f"huggingface.co/{self.repo}"
 
 
 class Spec(Record):
@@ -34,6 +40,7 @@ class Spec(Record):
     architecture: str | None = None
     zero_shot: bool = False
     general: bool = True  # whether its features are worth a probe for any task
+    superseded_by: Name | None = None  # it is then listed only for those who have a profile on it
     pretrained_on: tuple[str, ...] = ()
     hub: Hub | None = None
     text_hub: Hub | None = None  # a text tower's configuration, kept in the sub-folder `text`
@@ -49,6 +56,22 @@ class Spec(Record):
     def installed(self) -> bool:
         return (self.folder / self.weights).exists() or (self.converted / "origin.json").exists()
 
+    @property
+    def downloads(self) -> dict[str, tuple[Hub, str]]:
+        """Each file's place in `folder`, with its repository and its name there. The weights come last."""
+        found = {}
+        if self.text_hub:
+            found |= {f"text/{name}": (self.text_hub, name) for name in self.text_hub.files}
+        if self.hub:
+            found |= {name: (self.hub, name) for name in (*self.hub.files, self.weights)}
+        return found
+
+    def not_here(self) -> ScreeningError:
+        return with_advice(
+            f"The weights of {self.title} are not on this computer. The app gets them under Models, Get models.",
+            f"models install {self.name}",
+        )
+
     def save(self, folder: Path) -> None:
         home.write(
             folder / f"{self.name}.json", json.dumps({self.name: self.model_dump(exclude_defaults=True)}, indent=1)
@@ -61,7 +84,8 @@ def from_file(path: Path) -> dict[str, Spec]:
     for name, fields in read_fields(path).items():
         if not isinstance(fields, dict):
             raise ScreeningError(f"{path} needs a heading with the encoder's name, such as [my-encoder].")
-        default = home.folder("weights") / name if fields.get("hub") else ""
+        hub = Hub.checked(fields["hub"], path) if fields.get("hub") else None
+        default = home.folder("weights") / (hub.kept_as or name) if hub else ""
         folder = path.parent / Path(fields.get("folder", default)).expanduser()
         found[name] = Spec.checked({"title": name} | fields | {"name": name, "folder": folder}, path)
     return found

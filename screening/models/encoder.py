@@ -10,10 +10,10 @@ import numpy as np
 
 from screening.core.errors import ScreeningError
 from screening.images import RULE
-from screening.models import weights
+from screening.models import libraries, weights
 from screening.models.catalogue import Spec
 from screening.models.prepare import Preparation, View, Views, prepare
-from screening.models.runtime import Device, Network, pattern
+from screening.models.runtime import Device, Network, cause, check_agreement, log, pattern
 
 if TYPE_CHECKING:
     from screening.models.foundation.tower import Tower
@@ -40,25 +40,41 @@ class Encoder:
     def __init__(self, spec: Spec, device: Device = "auto", threads: int = 1) -> None:
         self.spec = spec
         self.locator = Network(spec.folder / spec.locator) if spec.locator else None
-        self._network: Network | None = None
+        self._locator_weights = spec.locator and weights.checksum(spec.folder / spec.locator)
         self._lock = threading.Lock()  # a tower's hooks and gradients belong to one image at a time
-        in_torch = spec.loader != "onnx" and (spec.folder / spec.weights).exists()
-        self._torch_device = weights.accelerator(device) if in_torch else "cpu"
         if spec.loader == "onnx":
-            self._network = Network(spec.folder / spec.weights, device, threads)
+            network = Network(spec.folder / spec.weights, threads=threads)
             self._weights, self._projected = weights.checksum(spec.folder / spec.weights), 0
         else:
             origin = weights.converted(spec)
+            network = Network(spec.converted / "encoder.onnx", threads=threads)
             self._weights, self._projected = origin["sha256"], origin["projected"]
-            if self._torch_device == "cpu":
-                self._network = Network(spec.converted / "encoder.onnx", device, threads)
-        self.device = self._network.device if self._network else self._torch_device
-        self._locator_weights = spec.locator and weights.checksum(spec.folder / spec.locator)
+        self._network: Network | None = network
+        self.device = "cpu"  # or cuda, mps or coreml
+        if device != "cpu":
+            self._accelerate(network, device)
+
+    def _accelerate(self, network: Network, device: Device) -> None:
+        """PyTorch on the GPU if it gives what the CPU gives; failing that, ONNX Runtime has its try."""
+        spec = self.spec
+        trial = spec.preparation.normalised(self._pattern())
+        in_torch = spec.loader != "onnx" and (spec.folder / spec.weights).exists() and libraries.present()
+        if in_torch and (gpu := weights.accelerator("auto")) != "cpu" and device in ("auto", gpu):
+            try:
+                tower = weights.foundation().load(spec, gpu)
+                check_agreement([tower.features(trial)], network.run(trial)[:1])
+            except Exception as error:
+                log.warning("%s cannot run in PyTorch on %s: %s.", spec.title, gpu, cause(error))
+            else:
+                self.tower, self._network, self.device = tower, None, gpu
+                return
+        network.accelerate(device, trial)
+        self.device = network.device
 
     @cached_property
     def tower(self) -> "Tower":
         """The PyTorch model, loaded when first needed."""
-        return weights.foundation().load(self.spec, self._torch_device)
+        return weights.foundation().load(self.spec, "cpu")
 
     def preparation(self, shrink: int | None = None) -> Preparation:
         return self.spec.preparation.model_copy(update={"shrink": shrink}) if shrink else self.spec.preparation
@@ -74,7 +90,7 @@ class Encoder:
 
     def reference(self) -> np.ndarray:
         """The features of the fixed test pattern."""
-        return self._run(pattern(len(self.spec.preparation.mean), self.spec.preparation.size))[0]
+        return self._run(self._pattern())[0]
 
     def part(self, features: np.ndarray, feature: Feature) -> np.ndarray:
         split = features.shape[-1] - self._projected
@@ -89,6 +105,9 @@ class Encoder:
         if encoded.maps is None:
             raise ScreeningError("This ONNX file has no output called `maps`.")
         return np.einsum("f,fyx->yx", direction, encoded.maps).clip(0)
+
+    def _pattern(self) -> np.ndarray:
+        return pattern(len(self.spec.preparation.mean), self.spec.preparation.size)
 
     def _run(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         pixels = self.spec.preparation.normalised(pixels)

@@ -20,12 +20,12 @@ DISC_FLOOR = 0.5  # the locator's confidence below which no optic disc is in vie
 
 
 class Preparation(Record):
-    region: Literal["whole", "centre", "padded", "field", "lungs", "disc"]
+    region: Literal["whole", "centre", "padded", "field", "field-centre", "lungs", "disc"]
     size: int = Field(gt=0, le=2048)
     mean: tuple[float, ...]  # one value a channel, on a scale of 0..1; a single value means grey input
     std: tuple[float, ...]
     interpolation: Literal["bilinear", "bicubic"] = "bicubic"
-    short_side: int | None = None  # for `centre`: resize to this before cropping; `size` by default
+    short_side: int | None = None  # for the centre regions: resize to this before cropping; `size` by default
     bgr: bool = False
     # Drop the detail that reduced training images lacked: of the lung crop, or else of the centre square.
     shrink: int | None = Field(default=None, gt=0)
@@ -77,11 +77,11 @@ class Views:
 
 
 def prepare(views: Views, how: Preparation, locator: Network | None = None) -> View:
-    view = views.base("L" if len(how.mean) == 1 else "RGB", field=how.region in ("field", "disc"))
+    view = views.base("L" if len(how.mean) == 1 else "RGB", field=how.region in ("field", "field-centre", "disc"))
     resample = Image.Resampling[how.interpolation.upper()]
     if how.shrink and how.region != "lungs":
         view = _centre(view, how.shrink, how.shrink, Image.Resampling.BICUBIC)
-    if how.region == "centre":
+    if how.region in ("centre", "field-centre"):
         return _centre(view, how.short_side or how.size, how.size, resample)
     if how.region == "padded":
         longest = max(view.image.size)

@@ -14,13 +14,13 @@ from screening.core.results import Result
 from screening.models import catalogue, weights
 from screening.models.encoder import Encoded, Encoder, digest
 from screening.models.prepare import Box
-from screening.models.runtime import Device, check_reference
+from screening.models.runtime import Device
 from screening.pipeline import overlay
 from screening.pipeline.eligibility import check_age
 from screening.pipeline.gate import Sight, gate_for
 from screening.pipeline.scan import Scan, Source
 from screening.profiles import store
-from screening.profiles.profile import Profile, fingerprint, reference_logits
+from screening.profiles.profile import Profile, fingerprint
 
 
 def belongs(profile: Profile, encoder: Encoder) -> bool:
@@ -32,13 +32,11 @@ def belongs(profile: Profile, encoder: Encoder) -> bool:
 def _usable_encoder(profile: Profile, device: Device, threads: int) -> Encoder:
     """The profile's encoder, once the two are shown to belong together and to work on this computer."""
     encoder = Encoder(catalogue.load(profile.encoder), device, threads)
-    if not belongs(profile, encoder):
+    if not profile.fits(encoder):
         raise ScreeningError(
             f"The profile '{profile.name}' was fitted with other weights or preprocessing than '{profile.encoder}' "
             "has here. Install the matching model, or calibrate again."
         )
-    expected = [profile.reference[name] for name in profile.task.classes]
-    check_reference(reference_logits(encoder, profile.head), expected, profile.model)
     return encoder
 
 

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from screening.core.errors import ScreeningError
 from screening.core.records import Name, Record
 from screening.models.encoder import Encoder, digest
+from screening.models.runtime import check_reference
 from screening.profiles import identity
 from screening.profiles.evidence import AUROC_FLOOR, Evidence, Figures, OperatingPoint, Population
 from screening.profiles.migration import from_format_1
@@ -121,6 +122,14 @@ class Profile(Record):
 
     def _logits(self, features: np.ndarray) -> np.ndarray:
         return self.head.logits(features) / self.calibration.class_temperature
+
+    def fits(self, encoder: Encoder) -> bool:
+        """Whether it was fitted with this encoder. If so, the two must also reproduce the reference output."""
+        if self.fingerprint != fingerprint(encoder, self.task, self.method, self.head.feature, self.shrink):
+            return False
+        expected = [self.reference[name] for name in self.task.classes]
+        check_reference(reference_logits(encoder, self.head), expected, self.model.name)
+        return True
 
     def replaced(self, **fields: object) -> "Profile":
         return Profile.model_validate(dict(self) | fields)

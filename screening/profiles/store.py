@@ -76,6 +76,7 @@ def find(task: str, model: str | None = None) -> Profile | None:
             return matches[name]
         if name in files():
             load(name)  # a damaged one may be the one that is meant, so it is an error and not passed over
+    matches = {name: p for name, p in matches.items() if not p.refusal} or matches
     shipped = sorted((p for p in matches.values() if is_shipped(p.name)), key=lambda profile: profile.date)
     return [*matches.values(), *shipped][-1] if matches else None
 

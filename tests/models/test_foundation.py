@@ -6,29 +6,26 @@ Published sizes are checked on the meta device; behaviour is checked on the same
 import argparse
 import json
 import shutil
-import sys
 
 import numpy as np
 import open_clip
 import pytest
 import timm
 import torch
-import torchvision
-import transformers
-from helpers import EYE, FILM_FILE, made_up_site
+from checkpoints import SMALL_BERT, bert, biomedclip_files, biomedclip_state, declare_vit, flair_state
+from helpers import EYE, FILM_FILE
 from PIL import Image
 from safetensors.torch import save_file
 from torch.nn.functional import layer_norm, normalize
 
-from screening import Screener, ScreeningError, calibrate, home, tasks
+from screening import Screener, ScreeningError, tasks
 from screening.calibration import fit
-from screening.models import catalogue, foundation, weights
+from screening.models import catalogue, foundation, hub
 from screening.models.encoder import Encoder
-from screening.models.foundation import flair, libraries, published
+from screening.models.foundation import flair, loaders, published
+from screening.models.foundation.tower import _as_grid
 from screening.models.prepare import Views, prepare
-from screening.profiles import store, transfer
 
-WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "fundus", "photograph", "of", "glaucoma", "chest", "normal"]
 PIXELS = torch.rand(1, 3, 224, 224, generator=torch.Generator().manual_seed(0))
 
 
@@ -37,71 +34,10 @@ def seeded():
     torch.manual_seed(0)
 
 
-def bert(folder, **sizes):
-    config = transformers.BertConfig(**sizes)
-    config.save_pretrained(folder)
-    (folder / "vocab.txt").write_text("\n".join(WORDS))
-    return config
-
-
-def prefixed(prefix, module):
-    return {prefix + key: value for key, value in module.state_dict().items()}
-
-
-def biomedclip_files(spec, architecture, **sizes):
-    config = bert(spec.folder / "text", **sizes)
-    transformers.BertTokenizer.from_pretrained(spec.folder / "text").save_pretrained(spec.folder)
-    name = spec.text_hub.repo
-    vision = {
-        "timm_model_name": architecture,
-        "timm_model_pretrained": False,
-        "timm_pool": "",
-        "timm_proj": "linear",
-        "image_size": 224,
-    }
-    text = {
-        "hf_model_name": name,
-        "hf_tokenizer_name": name,
-        "hf_proj_type": "mlp",
-        "hf_pooler_type": "cls_last_hidden_state_pooler",
-        "context_length": 256,
-    }
-    (spec.folder / "open_clip_config.json").write_text(
-        json.dumps({"model_cfg": {"embed_dim": 512, "vision_cfg": vision, "text_cfg": text}})
-    )
-    (spec.folder / spec.weights).touch()
-    return config
-
-
-def biomedclip_state(config, architecture):
-    trunk, text = (
-        timm.create_model(architecture, num_classes=0),
-        transformers.BertModel(config, add_pooling_layer=False),
-    )
-    middle = (config.hidden_size + 512) // 2
-    rest = {"logit_scale": torch.tensor(4.4454), "visual.head.proj.weight": torch.randn(512, trunk.num_features)}
-    rest |= {
-        "text.proj.0.weight": torch.randn(middle, config.hidden_size),
-        "text.proj.2.weight": torch.randn(512, middle),
-    }
-    return prefixed("visual.trunk.", trunk) | prefixed("text.transformer.", text) | rest, trunk.eval()
-
-
-def flair_state(config):
-    resnet, text = torchvision.models.resnet50().eval(), transformers.BertModel(config).eval()
-    resnet.fc = torch.nn.Identity()
-    rest = {
-        "logit_scale": torch.tensor(9.0),
-        "vision_model.projection_head_vision.projection.weight": torch.randn(512, 2048),
-    }
-    rest["text_model.projection_head_text.projection.weight"] = torch.randn(512, config.hidden_size)
-    return prefixed("vision_model.model.", resnet) | prefixed("text_model.model.", text) | rest, text
-
-
 @pytest.mark.filterwarnings("ignore:.*meta")
 def test_the_published_layouts_load_strictly_with_the_published_sizes(monkeypatch):
     def loaded(name, state):
-        for module in (libraries, flair):
+        for module in (loaders, flair):
             monkeypatch.setattr(module, "read_checkpoint", lambda _: state)
         return sum(
             p.numel() for p in foundation._LOADERS[catalogue.load(name).loader](catalogue.load(name)).parameters()
@@ -128,9 +64,7 @@ def test_the_published_layouts_load_strictly_with_the_published_sizes(monkeypatc
 
 def test_biomedclip_runs_from_a_folder_and_pools_the_class_token():
     spec = catalogue.load("biomedclip")
-    config = biomedclip_files(
-        spec, "vit_tiny_patch16_224", hidden_size=32, num_hidden_layers=2, num_attention_heads=2, intermediate_size=32
-    )
+    config = biomedclip_files(spec, "vit_tiny_patch16_224", num_hidden_layers=2, **SMALL_BERT)
     state, trunk = biomedclip_state(config, "vit_tiny_patch16_224")
     torch.save(
         state | {"text.transformer.embeddings.position_ids": torch.arange(512)[None]}, spec.folder / spec.weights
@@ -148,9 +82,7 @@ def test_biomedclip_runs_from_a_folder_and_pools_the_class_token():
 
 def test_flair_counts_padding_and_refuses_a_missing_layer():
     spec = catalogue.load("flair")
-    state, text = flair_state(
-        bert(spec.folder / "text", hidden_size=32, num_hidden_layers=3, num_attention_heads=2, intermediate_size=32)
-    )
+    state, text = flair_state(bert(spec.folder / "text", num_hidden_layers=3, **SMALL_BERT))
     save_file(state, spec.folder / spec.weights)
     tower = foundation.load(spec, "cpu")
     ids = torch.tensor([[2, 9, 3, 0, 0], [2, 5, 6, 7, 3]])
@@ -218,18 +150,6 @@ def test_preprocessing_matches_upstream():
     assert np.abs(prepare(Views(image), catalogue.load("flair").preparation).pixels() - padded).max() < 1.1 / 255
 
 
-def declare_vit(folder):
-    config = transformers.Dinov2Config(
-        hidden_size=48, num_hidden_layers=2, num_attention_heads=2, image_size=224, patch_size=16
-    )
-    transformers.Dinov2Model(config).save_pretrained(folder)
-    (home.folder("encoders") / "mine.toml").write_text(
-        f"[mine]\nloader = 'transformers'\nlicence = 'none'\nfolder = '{folder}'\nweights = 'model.safetensors'\n"
-        "preparation = { region = 'whole', size = 224, mean = [0.5, 0.5, 0.5], std = [0.25, 0.25, 0.25] }\n"
-    )
-    return catalogue.load("mine")
-
-
 def test_a_vits_heat_peaks_on_a_planted_patch(tmp_path):
     encoder = Encoder(declare_vit(tmp_path))
     blank = np.full((224, 224, 3), 128, np.uint8)
@@ -238,7 +158,27 @@ def test_a_vits_heat_peaks_on_a_planted_patch(tmp_path):
     plain, planted = (encoder.encode(Views(Image.fromarray(pixels))) for pixels in (blank, marked))
     heat = encoder.heat(planted, planted.features - plain.features, "pooled")
     y, x = np.unravel_index(heat.argmax(), heat.shape)
-    assert (48 <= y < 80, 160 <= x < 192) == (True, True)
+    assert (y in (3, 4), x in (10, 11)) == (True, True)  # patches of 16 pixels
+
+
+def test_heat_is_what_the_grad_cam_library_gives(tmp_path):
+    from pytorch_grad_cam import GradCAM
+
+    tower, direction = foundation.load(declare_vit(tmp_path), "cpu"), torch.linspace(-1, 1, 96)
+    heat = tower.heat(PIXELS[0].numpy(), direction.numpy(), "pooled")
+    with GradCAM(tower, [tower.cam_layer()], reshape_transform=_as_grid) as cam:
+        expected = cam(PIXELS.clone().requires_grad_(), [lambda features: features @ direction])[0]
+    enlarged = np.asarray(Image.fromarray(heat).resize((224, 224), Image.Resampling.BILINEAR))
+    assert np.corrcoef(enlarged.ravel(), expected.ravel())[0, 1] > 0.999
+
+
+def test_retfound_crops_the_field_first_and_its_released_twin_does_not():
+    def box(name):
+        wide = Image.fromarray(np.pad(EYE, ((0, 0), (500, 100), (0, 0))))
+        return prepare(Views(wide), catalogue.load(name).preparation).box
+
+    assert [np.mean(box(name)[::2]) for name in ("retfound-field", "retfound")] == pytest.approx([800, 600], abs=5)
+    assert catalogue.load("retfound-field").folder == catalogue.load("retfound").folder
 
 
 def test_a_timm_encoder_takes_one_entry(tmp_path):
@@ -250,23 +190,8 @@ def test_a_timm_encoder_takes_one_entry(tmp_path):
     assert torch.allclose(Encoder(spec).tower(PIXELS), model.forward_features(PIXELS).mean((2, 3)), atol=1e-5)
 
 
-def test_a_declared_encoder_is_calibrated_and_carried_to_a_plain_install(tmp_path, monkeypatch):
-    declare_vit(tmp_path / "weights")
-    folder = made_up_site(tmp_path / "site", 42)
-    profile = store.add(calibrate(folder, "diabetic-retinopathy", model="mine-probe").profile)
-    expected = Screener(profile).score(folder / "positive/0.png")
-    transfer.export_model("mine", tmp_path / "stick")
-    monkeypatch.setenv("SCREENING_HOME", str(tmp_path / "laptop"))
-    monkeypatch.setitem(sys.modules, "screening.models.foundation", None)
-    transfer.import_model(tmp_path / "stick")
-    screener = Screener.open("diabetic-retinopathy", model="mine-probe")
-    assert screener.score(folder / "positive/0.png") == expected
-    with pytest.raises(ScreeningError, match="`models` extra"):
-        screener.overlay(folder / "positive/0.png")
-
-
 def test_missing_weights_are_an_error_and_nothing_is_fetched_unasked(monkeypatch):
-    monkeypatch.setattr(weights, "_download", lambda *_: pytest.fail("downloaded"))
+    monkeypatch.setattr(hub, "download", lambda *_, **__: pytest.fail("downloaded"))
     with pytest.raises(ScreeningError, match="screening models install dinov2-small"):
         Screener.open("tuberculosis", profile="tuberculosis-dinov2-small-probe")
 

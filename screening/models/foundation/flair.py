@@ -1,6 +1,7 @@
 """FLAIR: a ResNet-50 and Bio_ClinicalBERT, under the names of the published checkpoint."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 import torchvision
@@ -8,11 +9,12 @@ import transformers
 from torch import Tensor, nn
 from torch.nn import functional
 
+from screening.core.errors import with_advice
 from screening.models.catalogue import Spec
-from screening.models.foundation.tower import Tower, read_checkpoint
+from screening.models.foundation.tower import Tower, bert_config, read_checkpoint
 
 
-def _side(model: nn.Module, head: str, width: int) -> nn.ModuleDict:
+def _branch(model: nn.Module, head: str, width: int) -> nn.ModuleDict:
     return nn.ModuleDict({"model": model, head: nn.ModuleDict({"projection": nn.Linear(width, 512, bias=False)})})
 
 
@@ -23,13 +25,23 @@ class Flair(Tower):
         super().__init__()
         resnet = torchvision.models.resnet50()
         resnet.fc = nn.Identity()
-        bert = transformers.BertModel(transformers.BertConfig.from_json_file(spec.folder / "text" / "config.json"))
-        self.vision_model = _side(resnet, "projection_head_vision", 2048)
-        self.text_model = _side(bert, "projection_head_text", bert.config.hidden_size)
+        self._spec, state = spec, read_checkpoint(spec.folder / spec.weights)
+        bert = transformers.BertModel(bert_config(spec.folder, state, "text_model.model."))
+        self.vision_model = _branch(resnet, "projection_head_vision", 2048)
+        self.text_model = _branch(bert, "projection_head_text", bert.config.hidden_size)
         self.logit_scale = nn.Parameter(torch.zeros(()))
-        self.load_state_dict(read_checkpoint(spec.folder / spec.weights))
+        self.load_state_dict(state)
+
+    @cached_property
+    def _tokenizer(self) -> transformers.BertTokenizer:
+        if not (self._spec.folder / "text" / "vocab.txt").exists():
+            raise with_advice(
+                f"{self._spec.title} lacks Bio_ClinicalBERT's vocab.txt, which only its zero-shot use needs. "
+                "Get the model again with a connection, or from a folder that has the file as text/vocab.txt.",
+                f"models install {self._spec.name}",
+            )
         # The vocabulary is cased, yet the model was trained on lower-cased text.
-        self._tokenizer = transformers.BertTokenizer.from_pretrained(spec.folder / "text", do_lower_case=True)
+        return transformers.BertTokenizer.from_pretrained(self._spec.folder / "text", do_lower_case=True)
 
     def image(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         pooled = self.vision_model.model(pixels)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import transformers
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
@@ -25,6 +26,21 @@ def read_checkpoint(path: Path) -> dict[str, Tensor]:
         with torch.serialization.safe_globals([argparse.Namespace]):
             state = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     return {key: value for key, value in state.get("model", state).items() if not key.endswith(".position_ids")}
+
+
+def bert_config(folder: Path, state: dict[str, Tensor], prefix: str) -> transformers.BertConfig:
+    """The text tower's configuration. Its publisher's folder has none, but a BERT's shapes say it all."""
+    if (path := folder / "text" / "config.json").exists():
+        return transformers.BertConfig.from_json_file(path)
+    words, width = state[f"{prefix}embeddings.word_embeddings.weight"].shape
+    layers = [key for key in state if key.startswith(prefix) and key.endswith("intermediate.dense.weight")]
+    return transformers.BertConfig(
+        vocab_size=words,
+        hidden_size=width,
+        num_hidden_layers=len(layers),
+        num_attention_heads=width // 64,
+        intermediate_size=len(state[layers[0]]),
+    )
 
 
 class Tower(nn.Module):
@@ -65,13 +81,19 @@ class Tower(nn.Module):
         return (self.scale() * (functional.normalize(means, dim=1) if self.renormalise else means)).cpu().numpy()
 
     def heat(self, pixels: np.ndarray, direction: np.ndarray, feature: str) -> np.ndarray:
-        from pytorch_grad_cam import GradCAM
+        """Grad-CAM. The graph starts at the chosen layer, so going back costs one block and not the network."""
+        kept: list[Tensor] = []
+
+        def keep(layer: nn.Module, inputs: object, output: Tensor) -> Tensor:
+            kept.append(output.detach().requires_grad_())
+            return kept[-1].clone()  # what follows may work in place
 
         towards = self._tensor(direction)
         part = slice(len(towards)) if feature == "pooled" else slice(-len(towards), None)
-        with GradCAM(self, [self.cam_layer()], reshape_transform=_as_grid) as cam:
-            heat = cam(self._tensor(pixels)[None].requires_grad_(), [lambda features: features[part] @ towards])
-        return heat[0]
+        with self.cam_layer().register_forward_hook(keep), torch.enable_grad():
+            score = self(self._tensor(pixels)[None])[0, part] @ towards
+        gradients = _as_grid(torch.autograd.grad(score, kept[-1])[0])
+        return (gradients.mean((2, 3), keepdim=True) * _as_grid(kept[-1].detach())).sum(1)[0].relu().cpu().numpy()
 
     def convert(self, preparation: Preparation, path: Path) -> int:
         """Write the image tower as ONNX, check it against PyTorch, and return the projection's width."""

@@ -10,7 +10,7 @@ from torch import Tensor, cat, nn
 from torch.nn import functional
 
 from screening.models.catalogue import Spec
-from screening.models.foundation.tower import Tower, read_checkpoint
+from screening.models.foundation.tower import Tower, bert_config, read_checkpoint
 
 
 def _last(model: nn.Module, *names: str) -> nn.Module | None:
@@ -62,7 +62,10 @@ class OpenClip(Tower):
 
         super().__init__()
         name, options = spec.architecture or f"local-dir:{spec.folder}", {}
+        state = read_checkpoint(spec.folder / spec.weights)
         if spec.text_hub:  # or open_clip would ask the hub for the text tower's configuration
+            if not (spec.folder / "text" / "config.json").exists():
+                bert_config(spec.folder, state, "text.transformer.").save_pretrained(spec.folder / "text")
             text = json.loads((spec.folder / "open_clip_config.json").read_bytes())["model_cfg"]["text_cfg"]
             options["text_cfg"] = text | {"hf_model_name": str(spec.folder / "text"), "hf_model_pretrained": False}
         logging.disable(logging.WARNING)  # it warns of random weights, which the strict load below replaces
@@ -70,7 +73,7 @@ class OpenClip(Tower):
             self.model = open_clip.create_model(name, load_weights=False, pretrained_text=False, **options)
         finally:
             logging.disable(logging.NOTSET)
-        self.model.load_state_dict(read_checkpoint(spec.folder / spec.weights))
+        self.model.load_state_dict(state)
         self._tokenizer = open_clip.get_tokenizer(name)
         self._projection = getattr(self.model.visual, "proj", None)
         if self._projection is not None:
