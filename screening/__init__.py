@@ -10,13 +10,13 @@ os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # a step that a Mac's
 
 __version__ = "0.1.0"
 __all__ = ["Result", "Screener", "ScreeningError", "calibrate", "score_folder"]
-_MODULES = ["core.results", "pipeline.screener", "core.errors", "calibration.site", "batch.run"]
+_MODULES = ["core.results", "pipeline.screener", "core.errors", "calibration.site", "intake.batch"]
 
 if TYPE_CHECKING:
-    from screening.batch.run import score_folder
     from screening.calibration.site import calibrate
     from screening.core.errors import ScreeningError
     from screening.core.results import Result
+    from screening.intake.batch import score_folder
     from screening.pipeline.screener import Screener
 
 

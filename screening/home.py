@@ -2,7 +2,10 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import platformdirs
 
@@ -14,26 +17,42 @@ SHIPPED = Path(__file__).parent.parent / "calibration_profiles"
 def folder(name: str) -> Path:
     """A folder of the user's store, created on first use and readable by its owner alone."""
     root = Path(os.environ.get("SCREENING_HOME") or platformdirs.user_data_dir("screening", appauthor=False))
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (root / name).mkdir(mode=0o700, exist_ok=True)
+    try:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (root / name).mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise ScreeningError(
+            f"The folder where screening keeps its records, {root}, cannot be written to ({error.strerror}). "
+            "Make it writable, or name another in SCREENING_HOME."
+        ) from error
     return (root / name).resolve()
 
 
-def write(path: Path, content: str | bytes) -> None:
-    """Replace a file in one step, so that a crash leaves either the old content or the new."""
+@contextmanager
+def replacing(path: Path, *, wait: bool = True) -> Iterator[BinaryIO]:
+    """Replace a file in one step, so that a crash leaves either the old content or the new.
+
+    With `wait`, it is on the disk when the block ends.
+    """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         handle, scratch = tempfile.mkstemp(dir=path.parent, prefix=".screening-", suffix=".tmp")
         try:
             with os.fdopen(handle, "wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                yield file
                 file.flush()
-                os.fsync(file.fileno())
+                if wait:
+                    os.fsync(file.fileno())
             Path(scratch).replace(path)
         finally:
             Path(scratch).unlink(missing_ok=True)
     except OSError as error:
         raise unwritable(path, error) from error
+
+
+def write(path: Path, content: str | bytes, *, wait: bool = True) -> None:
+    with replacing(path, wait=wait) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
 
 
 def unwritable(path: Path, error: OSError) -> ScreeningError:

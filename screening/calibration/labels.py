@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from screening.core.errors import ScreeningError
+from screening.core.names import person_in, side_in
 from screening.core.results import COLUMNS
 from screening.intake.walk import walk
-from screening.people import side_in, without_side
 from screening.tables import reading as tables
 from screening.tables.files import read_file_table
 from screening.tables.matching import Files
@@ -93,7 +93,7 @@ def _from_folders(names: list[str], task: Task) -> Labels:
             if below := [folder for folder in folders[max(found) + 1 :] if plain(folder) not in ("left", "right")]:
                 labels.people[name] = below[0]
             elif side_in(file):  # the other eye may lie in another class's folder
-                labels.people[name] = without_side(file)
+                labels.people[name] = person_in(file)
         else:
             labels.left_out["Conflicting labels" if found else "Files outside any class folder"].append(name)
     return labels

@@ -14,9 +14,9 @@ from sklearn.model_selection import StratifiedKFold
 from screening.calibration.ages import with_ages_of
 from screening.calibration.labels import Labels
 from screening.core.errors import CannotAssess, NotAnImage, ScreeningError
+from screening.core.names import person_in, side_in
 from screening.core.records import Kind
 from screening.models.encoder import Encoder
-from screening.people import without_side
 from screening.pipeline.eligibility import check_age
 from screening.pipeline.parallel import in_order
 from screening.pipeline.screener import Scan, Screener
@@ -55,7 +55,7 @@ def collect(
             "file": name,
             "positive": label.positive,
             "grade": -1 if label.grade is None else label.grade,
-            "person": labels.people.get(name) or case.header.patient_id or without_side(name),
+            "person": labels.people.get(name) or case.header.patient_id or (side_in(name) and person_in(name)) or name,
             "age": case.header.age,
             "pixels": hashlib.sha256(case.views.base("L").image.tobytes()).digest(),
             "features": encoded.features,

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import screening
-from screening.cli import calibrate, doctor, models, profiles, screen
+from screening.cli import calibrate, doctor, models, profiles, register, screen
 from screening.cli.common import DeviceOption, new_app, run
 
 app = new_app("Screen chest X-rays and fundus photographs on this computer. With no command, opens the app.")
@@ -42,6 +42,7 @@ def default(
 
 for command in (screen.score, screen.batch, calibrate.calibrate, doctor.doctor):
     app.command()(command)
+app.add_typer(register.app, name="register")
 app.add_typer(profiles.app, name="profiles")
 app.add_typer(models.app, name="models")
 

@@ -13,6 +13,7 @@ _WORDS: dict[Side, str] = {
 _INITIALS: dict[Side, str] = {"left": "le?", "right": "re?"}
 _NO_LETTER_BEFORE, _NO_LETTER_AFTER = r"(?<![^\W\d_])", r"(?![^\W\d_])"
 _DAY = re.compile(r"(?<![^\W_])(20\d\d)([-_.]?)(\d\d)\2(\d\d)(?:T?\d{6}|(?![^\W_]))")
+YEAR_LAST = re.compile(r"(?<![^\W_])\d\d?[-_.]\d\d?[-_.]20\d\d(?![^\W_])")  # a date, whose order one name does not show
 _CAMERA_NAME = re.compile(r"(?i)(im|img|image|dsc[fn]?|pxl|photo|picture|scan|capture)[\W\d_]*|[12]\.[\d.]{12,}")
 _SEPARATORS = " _-."
 
@@ -61,7 +62,7 @@ def person_in(file: str) -> str:
     stem = _stem(file)
     for pattern in _SIDES.values():
         stem = pattern.sub("/", stem)
-    undated = _DAY.sub(lambda found: "/" if day_in(found[0]) else found[0], stem)
+    undated = _DAY.sub(lambda found: "/" if day_in(found[0]) else found[0], YEAR_LAST.sub("/", stem))
     parts = [part.strip(_SEPARATORS) for part in f"{undated}/{stem}".split("/")]  # an ID may itself look like a date
     person = next((part for part in parts if part), "")
     return "" if _CAMERA_NAME.fullmatch(person) else person

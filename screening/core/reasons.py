@@ -56,6 +56,8 @@ class Code(Enum):
     FOLDER_UNOPENABLE = BLOCKS, "This folder or link cannot be opened ({cause}), so no image in it was screened."
     CIRCULAR_LINK = SKIPPED, "This is a link back to a folder above it."
     LISTED_BUT_ABSENT = BLOCKS, "The table lists this file, but it is not in the folder."
+    LISTED_BUT_NO_IMAGE = BLOCKS, "The table lists this file, but it is not an image. Export the image again."
+    LISTED_WITHOUT_FILE = BLOCKS, "This row of the table names no file."
 
     # The visit
     NO_IMAGE = STOPPED, "There is no image of this person. Take one."

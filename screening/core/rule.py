@@ -133,5 +133,5 @@ def _why_none(files: list[VisitFile], task: str) -> Reason | None:
     return None
 
 
-def _about(file: VisitFile, why: Reason | None) -> Reason:
-    return Reason(Code.ABOUT_FILE, {"file": file.name, "why": why or ""})
+def _about(file: VisitFile, why: Reason | None) -> Reason | None:
+    return Reason(Code.ABOUT_FILE, {"file": file.name, "why": why}) if file.name and why else why

@@ -1,9 +1,10 @@
 """A visit: one person's images of one kind on one day."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from screening.core import names
+from screening.core.errors import ScreeningError
 from screening.core.header import Header, Side
 from screening.core.records import Kind
 from screening.core.results import Result
@@ -55,3 +56,19 @@ class Visit:
     @property
     def tasks(self) -> list[str]:
         return list(dict.fromkeys(task for file in self.files for task in file.results))
+
+    def file(self, file_id: int) -> VisitFile:
+        for file in self.files:
+            if file.id == file_id:
+                return file
+        raise ScreeningError("This file is no longer in the visit.")
+
+    def with_details_of(self, header: Header) -> "Visit":
+        """What a header says fills what is still blank."""
+        return replace(
+            self,
+            name=self.name or header.patient_name,
+            birth_date=self.birth_date or header.birth_date,
+            sex=self.sex or header.sex,
+            age=header.age if self.age is None else self.age,
+        )

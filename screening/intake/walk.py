@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from screening.core.errors import CannotAssess, NotAnImage, ScreeningError
+from screening.core.errors import CannotAssess, ScreeningError
+from screening.core.reasons import Code
 
 
 class Entry(NamedTuple):
@@ -13,17 +14,21 @@ class Entry(NamedTuple):
     problem: CannotAssess | None = None  # set for a sub-folder that could not be entered
 
 
-def walk(folder: Path, leave_out: Collection[Path] = ()) -> list[Entry]:
-    """Links are followed, except round in a circle."""
+def walk(folder: Path, leave_out: Collection[Path] = (), *, empty_folders: bool = False) -> list[Entry]:
+    """Links are followed, except round in a circle. An empty folder's name, if those are asked for, ends in `/`."""
     try:
-        return list(_below(str(folder.resolve()), "", (), {str(path.resolve()) for path in leave_out}))
+        entries = list(_below(str(folder.resolve()), "", (), {str(path.resolve()) for path in leave_out}))
     except OSError as error:
         raise ScreeningError(f"Cannot open the folder {folder}: {error.strerror}.") from error
+    return [entry for entry in entries if empty_folders or not entry.name.endswith("/")]
 
 
 def _below(folder: str, prefix: str, above: tuple[str, ...], leave_out: set[str]) -> Iterator[Entry]:
     above = (*above, os.path.realpath(folder))
-    for found in sorted(os.scandir(folder), key=lambda found: found.name):
+    inside = sorted(os.scandir(folder), key=lambda found: found.name)
+    if prefix and not inside:
+        yield Entry(prefix)
+    for found in inside:
         name = prefix + found.name
         if found.path in leave_out:
             continue
@@ -31,13 +36,8 @@ def _below(folder: str, prefix: str, above: tuple[str, ...], leave_out: set[str]
             if not found.is_dir():
                 yield Entry(name)
             elif any(Path(parent).is_relative_to(os.path.realpath(found.path)) for parent in above):
-                yield Entry(name, NotAnImage("This is a link back to a folder above it."))
+                yield Entry(name, CannotAssess(Code.CIRCULAR_LINK))
             else:
                 yield from _below(found.path, name + "/", above, leave_out)
         except OSError as error:
-            yield Entry(
-                name,
-                CannotAssess(
-                    f"This folder or link cannot be opened ({error.strerror}), so no image in it was screened."
-                ),
-            )
+            yield Entry(name, CannotAssess(Code.FOLDER_UNOPENABLE, cause=error.strerror or ""))

@@ -106,7 +106,7 @@ class Screener:
             probability=float(probability),
             grade=grade,
             class_probabilities=classes,
-            urgent=refer and (grade in self.protocol.urgent or urgent_share >= probability / 2),
+            urgent=refer and (grade in self.protocol.urgent or urgent_share >= float(probability) / 2),
             unfamiliar=self._unfamiliar(sight),
             side=sight.side,
             out_of_view=None if needed in sight.shows else needed,

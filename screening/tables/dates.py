@@ -1,6 +1,7 @@
 """Dates as people type them. The order of day and month is never guessed."""
 
 import re
+from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 from typing import Literal
 
@@ -12,24 +13,28 @@ _SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
 def read_dates(table: Table, column: str, order: Order | None = None) -> dict[str, str]:
-    """Each of the column's dates as an ISO date, by its cell. Cells that are no dates are left out.
+    places = {row[column]: f"{table.path.name}, {row.place}" for row in reversed(table.rows) if row[column]}
+    return parse_dates(places, order)
+
+
+def parse_dates(places: Mapping[str, str], order: Order | None = None) -> dict[str, str]:
+    """Each cell, given with where it stands, as an ISO date. Cells that are no dates are left out.
 
     One cell such as 25/01/2027 shows the order for all. Without it or `order`, 01/02/2027 is an error.
     """
-    readings = {cell: _readings(cell) for cell in set(table.values(column))}
+    readings = {cell: _readings(cell) for cell in places}
     shown = {next(iter(both)) for both in readings.values() if len(both) == 1}
     if not order and len(shown) == 1:
         order = shown.pop()
     dates = {}
-    for row in table.rows:
-        both = readings.get(row[column], {})
+    for cell, both in reversed(readings.items()):
         if len(set(both.values())) == 1:
-            dates[row[column]] = max(both.values()).isoformat()
+            dates[cell] = max(both.values()).isoformat()
         elif both and order:
-            dates[row[column]] = both[order].isoformat()
+            dates[cell] = both[order].isoformat()
         elif both:
             raise ScreeningError(
-                f"In {table.path.name}, {row.place}, the date '{row[column]}' could be {both['day-first']:%d %B %Y} "
+                f"In {places[cell]}, the date '{cell}' could be {both['day-first']:%d %B %Y} "
                 f"or {both['month-first']:%d %B %Y}. Write dates year first, such as {both['day-first']}."
             )
     return dates

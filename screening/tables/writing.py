@@ -3,7 +3,7 @@
 import csv
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from screening import home
 from screening.core.errors import ScreeningError
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
+_FEWEST_COLUMNS = 9
 
 
 class NotOurs(ScreeningError):
@@ -22,11 +23,16 @@ def unfinished(path: Path) -> Path:
 
 
 def check_ours(path: Path, *headers: Sequence[str]) -> None:
-    """A results file to which somebody has added a column is theirs now."""
-    if path.is_file() and path.stat().st_size:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            if file.readline(1000).strip() not in [",".join(header) for header in headers]:
-                raise NotOurs(f"{path} exists and was not written by screening, or has been edited.")
+    """A results file to which somebody has added a column or a note is theirs now. An earlier release's had fewer."""
+    if not (path.is_file() and path.stat().st_size):
+        return
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        columns = file.readline(1000).strip().split(",")
+        known = len(columns) >= _FEWEST_COLUMNS and any(columns == list(header[: len(columns)]) for header in headers)
+        with suppress(csv.Error):
+            if known and not any(any(row[len(columns) :]) for row in csv.reader(file)):
+                return
+    raise NotOurs(f"{path} exists and was not written by screening, or has been edited.")
 
 
 def cell(column: str, value: Any) -> Any:

@@ -1,1 +1,0 @@
-"""A folder to a CSV, with nothing lost on the way."""

@@ -1,0 +1,65 @@
+"""A grouping, shown before it is relied on, and the signs that it does not suit the folder."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from screening.core import names
+from screening.core.header import Header
+from screening.intake.people import Grouping
+from screening.intake.walk import walk
+from screening.pipeline.scan import Scan
+from screening.tables.matching import has_picture_suffix
+
+_HEADERS_READ = 200
+_MANY = 16  # images at one visit
+_SOURCES = {
+    "dicom": "have no DICOM patient ID",
+    "folder": "are not in a person's folder",
+    "name": "have no person in their names",
+    "table": "are not in the table",
+}
+
+
+@dataclass(frozen=True)
+class Preview:
+    visits: dict[tuple[str, str], list[str]]  # the files of each person and day; a blank person is nobody
+    doubts: list[str]
+    partial: bool  # only the first files were opened
+
+
+def preview(folder: Path, how: str | Path) -> Preview:
+    """Nothing is scored."""
+    files = [entry.name for entry in walk(folder)]
+    grouping, visits = Grouping(how, folder, files), defaultdict(list)
+    by_header = grouping.how == "dicom"
+    for name in files[:_HEADERS_READ] if by_header else files:
+        header = Scan.of(folder / name).header if by_header else Header()
+        if has_picture_suffix(name) or not Path(name).suffix or header.patient_id:
+            owner = grouping.owner(name, header)
+            visits[owner.person, owner.day].append(name)
+    return Preview(dict(visits), doubts(grouping, visits), by_header and len(files) > _HEADERS_READ)
+
+
+def doubts(grouping: Grouping, visits: Mapping[tuple[str, str], Sequence[str]]) -> list[str]:
+    found = list(grouping.notices)
+    total = sum(map(len, visits.values()))
+    alone = [name for (person, _), files in visits.items() if not person for name in files]
+    if alone and grouping.how:
+        unsuited = " This way of grouping does not fit the folder." if 2 * len(alone) > total else ""
+        counted = f"{len(alone)} of {total} files {_SOURCES[grouping.how]}"
+        found.append(f"{counted}, such as {alone[0]}, so each stands alone.{unsuited}")
+    owned = {person: files for (person, _), files in visits.items() if person}
+    if crowded := [person for person, files in owned.items() if len(files) > _MANY or len(named_people(files)) > 1]:
+        found.append(
+            f"The files of {crowded[0]}{f' and {len(crowded) - 1} more' if crowded[1:] else ''} may be of several "
+            "people, going by their number or their names. This way of grouping may not fit the folder."
+        )
+    return found
+
+
+def named_people(files: Sequence[str]) -> list[str]:
+    """The people in names such as `13_left.jpg`, which give an eye as well."""
+    people = (names.person_in(name) for name in files if names.side_in(Path(name).name))
+    return list({person.casefold(): person for person in people if person}.values())

@@ -1,0 +1,77 @@
+"""What an operator changes on a visit. Each change adds to its history, and the visit is decided again."""
+
+from typing import Any
+
+from screening.core import rule
+from screening.core.errors import ScreeningError
+from screening.core.visits import Visit
+from screening.register import visits
+from screening.register.database import Register
+
+LONGEST_ID = 64  # as in DICOM
+
+
+def checked_id(text: str) -> str:
+    patient_id = " ".join(text.split())
+    if not patient_id or len(patient_id) > LONGEST_ID or not patient_id.isprintable():
+        raise ScreeningError(f"An ID has 1 to {LONGEST_ID} letters, digits or signs.")
+    return patient_id
+
+
+def change_details(register: Register, visit_id: int, operator: str, **details: Any) -> Visit:
+    """Any of `name`, `birth_date`, `sex`, `age` and `only_eye`."""
+    with register.writing():
+        visit = visits.load(register, visit_id)
+        for detail, value in details.items():
+            if value != (before := getattr(visit, detail)):
+                register.update("visits", visit_id, {detail: value})
+                visits.log(register, visit_id, operator, detail, before=before, after=value)
+        return visits.decide(register, visit_id)
+
+
+def change_file(register: Register, visit_id: int, file_id: int, operator: str, **changes: Any) -> Visit:
+    """Any of `chosen_side`, `dismissed`, `overruled` and `removed`."""
+    with register.writing():
+        file = visits.load(register, visit_id).file(file_id)
+        if changes.get("dismissed") and not all(result.blocks for result in file.results.values()):
+            raise ScreeningError("Only a file that could not be read can be dismissed.")
+        register.update("files", file_id, changes)
+        for change, value in changes.items():
+            visits.log(register, visit_id, operator, change, file=file.name, after=value)
+        return visits.decide(register, visit_id)
+
+
+def withdraw_task(register: Register, visit_id: int, task: str, operator: str) -> Visit:
+    """A task that refers stays, whatever is chosen afterwards."""
+    with register.writing() as connection:
+        if rule.decide(visits.load(register, visit_id), task).decision != "refer":
+            connection.execute(
+                "UPDATE results SET current = 0 WHERE task = ? AND file IN (SELECT id FROM files WHERE visit = ?)",
+                (task, visit_id),
+            )
+            visits.log(register, visit_id, operator, "task_withdrawn", task=task)
+        return visits.decide(register, visit_id)
+
+
+def correct_id(register: Register, visit_id: int, patient_id: str, operator: str) -> Visit:
+    """Give a visit to the person whose it is. If they have one of that kind and day, the two become one."""
+    patient_id = checked_id(patient_id)
+    with register.writing() as connection:
+        visit = visits.load(register, visit_id)
+        target = visits.find(register, patient_id, visit.kind, visit.day) or visit_id
+        if target == visit_id:
+            person = visits.person_row(register, patient_id)
+            register.update("people", person, {"patient_id": patient_id})  # it may differ in letter case alone
+            register.update("visits", visit_id, {"person": person})
+        else:
+            connection.execute("UPDATE files SET vouched_for = 1 WHERE visit = ?", (visit_id,))
+            connection.execute("UPDATE decisions SET current = 0 WHERE visit = ?", (visit_id,))
+            for table in ("files", "decisions", "confirmations", "history"):
+                connection.execute(f"UPDATE {table} SET visit = ? WHERE visit = ?", (target, visit_id))
+            connection.execute("DELETE FROM visits WHERE id = ?", (visit_id,))
+        connection.execute(
+            "DELETE FROM people WHERE patient_id = ? AND NOT EXISTS (SELECT 1 FROM visits WHERE person = people.id)",
+            (visit.person,),
+        )
+        visits.log(register, target, operator, "id", before=visit.person, after=patient_id)
+        return visits.decide(register, target)

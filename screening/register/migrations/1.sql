@@ -1,0 +1,118 @@
+CREATE TABLE people (
+    id INTEGER PRIMARY KEY,
+    patient_id TEXT NOT NULL UNIQUE COLLATE NOCASE
+);
+
+CREATE TABLE visits (
+    -- Random, so that a page left open across an erasure or a restore never reaches somebody else.
+    id INTEGER PRIMARY KEY,
+    person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    day TEXT NOT NULL,
+    recorded_at TEXT NOT NULL,
+    route TEXT NOT NULL,
+    operator TEXT NOT NULL DEFAULT '',
+    device TEXT NOT NULL DEFAULT '',
+    -- As given at this visit, so that a reused ID never puts one person's name on another's slip.
+    name TEXT NOT NULL DEFAULT '',
+    birth_date TEXT NOT NULL DEFAULT '',
+    sex TEXT NOT NULL DEFAULT '',
+    age REAL,
+    only_eye TEXT NOT NULL DEFAULT '',
+    -- Drawn before any decision: if cleared, an audited person is tested all the same.
+    audit_chance REAL NOT NULL,
+    audited INTEGER NOT NULL,
+    -- Derived, for the worklist. `overall` is null until the visit has a file.
+    overall TEXT,
+    priority REAL,
+    read INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (person, kind, day)
+);
+CREATE INDEX visits_in_worklist ON visits (day DESC, priority DESC, id, overall, read, person, name);
+
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    visit INTEGER NOT NULL REFERENCES visits ON DELETE CASCADE,
+    added_at TEXT NOT NULL,
+    filed_under TEXT NOT NULL COLLATE NOCASE, -- the ID it came with, by which it is known again after a correction
+    name TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    source BLOB NOT NULL,
+    header TEXT NOT NULL,
+    stated_side TEXT NOT NULL,
+    undated INTEGER NOT NULL,
+    chosen_side TEXT NOT NULL,
+    dismissed INTEGER NOT NULL,
+    vouched_for INTEGER NOT NULL,
+    overruled INTEGER NOT NULL,
+    removed INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX files_by_visit ON files (visit);
+CREATE INDEX files_by_digest ON files (digest);
+
+-- Results, decisions, findings and confirmations are never overwritten: a new row takes over as `current`.
+CREATE TABLE results (
+    id INTEGER PRIMARY KEY,
+    file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
+    task TEXT NOT NULL,
+    at TEXT NOT NULL,
+    current INTEGER NOT NULL DEFAULT 1,
+    result TEXT NOT NULL
+);
+CREATE INDEX results_by_file ON results (file);
+
+CREATE TABLE decisions (
+    id INTEGER PRIMARY KEY,
+    visit INTEGER NOT NULL REFERENCES visits ON DELETE CASCADE,
+    task TEXT NOT NULL,
+    at TEXT NOT NULL,
+    current INTEGER NOT NULL DEFAULT 1,
+    decision TEXT NOT NULL,
+    reason_code TEXT NOT NULL, -- of the first cause
+    reason TEXT NOT NULL, -- the whole reason, with its values
+    probability REAL,
+    threshold REAL NOT NULL,
+    profile TEXT NOT NULL,
+    identity TEXT NOT NULL,
+    grade TEXT NOT NULL,
+    urgent INTEGER NOT NULL,
+    unfamiliar INTEGER NOT NULL
+);
+CREATE INDEX decisions_by_visit ON decisions (visit, task);
+
+-- A finding belongs to a picture, wherever its file goes, and also when no visit holds it.
+CREATE TABLE findings (
+    id INTEGER PRIMARY KEY,
+    digest TEXT NOT NULL,
+    task TEXT NOT NULL,
+    at TEXT NOT NULL,
+    current INTEGER NOT NULL DEFAULT 1,
+    finding TEXT NOT NULL, -- blank when it was withdrawn
+    refers INTEGER, -- whether it is this task's disease; null if the reader could not tell
+    severity INTEGER NOT NULL,
+    reader TEXT NOT NULL,
+    note TEXT NOT NULL
+);
+CREATE INDEX findings_by_digest ON findings (digest, task);
+
+CREATE TABLE confirmations (
+    id INTEGER PRIMARY KEY,
+    visit INTEGER NOT NULL REFERENCES visits ON DELETE CASCADE,
+    task TEXT NOT NULL,
+    at TEXT NOT NULL,
+    current INTEGER NOT NULL DEFAULT 1,
+    outcome TEXT NOT NULL, -- positive, negative, or blank while there is no valid result
+    words TEXT NOT NULL DEFAULT '', -- as the laboratory wrote it
+    day TEXT NOT NULL DEFAULT ''
+);
+CREATE INDEX confirmations_by_visit ON confirmations (visit, task);
+
+CREATE TABLE history (
+    id INTEGER PRIMARY KEY,
+    visit INTEGER NOT NULL REFERENCES visits ON DELETE CASCADE,
+    at TEXT NOT NULL,
+    operator TEXT NOT NULL,
+    event TEXT NOT NULL,
+    details TEXT NOT NULL
+);
+CREATE INDEX history_by_visit ON history (visit);
