@@ -6,7 +6,12 @@ from typing import Literal
 
 Outcome = Literal["positive", "negative", "invalid", "pending"]
 
-_TEST = r"(?:(?:xpert|genexpert|ultra|truenat|smear|culture|afb|baar|mtbc?|m tb|tb|ptb|tuberculos(?:is|e)|mycobacterium tuberculosis|m tuberculosis|complex) )*"  # noqa: E501
+_TB = (
+    r"xpert|genexpert|ultra|truenat|smear|afb|baar|mtbc?|m tb|tb|ptb|tuberculos(?:is|e)|(?:mycobacterium|m) tuberculosis"
+    r"|sputum|baciloscopia"
+)
+_OF_A_TEST = r"culture|complex|assay|test|plus|microscopy|pcr|g4"
+_TEST = rf"(?:(?:{_TB}|culture|complex) )*"
 _AMOUNT = r"(?:very low|low|medium|high|trace|scanty|tres faible|faible|moyen|eleve|muy bajo|bajo|medio|alto|[1-4] ?\+|\+{1,4})"  # noqa: E501
 _DETECTED = r"(?:detected|detectee?|detectad[oa]|positive?|positif|positiv[oa]|pos|\+ ?ve)"
 # Resistance is a second answer, given only for a positive sample. Its "not detected" says nothing about the first.
@@ -40,3 +45,13 @@ def outcome_of(text: str) -> Outcome | None:
     if len(whole) > 200:
         return None
     return next((outcome for outcome, pattern in _PATTERNS.items() if re.fullmatch(pattern, whole)), None)
+
+
+def only_for_tuberculosis(text: str) -> bool:
+    """Whether the words name a TB test or an amount of bacilli, so that they say nothing of another disease."""
+    return bool(re.search(rf"(?<![^ ])(?:{_TB}|(?!\+(?: |$)){_AMOUNT}|traces|trazas?|tracos)(?![^ ])", word(text)))
+
+
+def is_tuberculosis_test(name: str) -> bool:
+    """`Xpert MTB/RIF Ultra` is one. `RIF resistance` and `Xpert HIV-1` are not."""
+    return bool(re.fullmatch(rf"(?:{_TB})(?: (?:{_TB}|{_OF_A_TEST}))*", word(name).replace("mtb rif", "mtb")))

@@ -5,7 +5,7 @@ from typing import Any
 from screening.core import rule
 from screening.core.errors import ScreeningError
 from screening.core.visits import Visit
-from screening.register import visits
+from screening.register import confirmations, visits
 from screening.register.database import Register
 
 LONGEST_ID = 64  # as in DICOM
@@ -58,6 +58,8 @@ def correct_id(register: Register, visit_id: int, patient_id: str, operator: str
     patient_id = checked_id(patient_id)
     with register.writing() as connection:
         visit = visits.load(register, visit_id)
+        if patient_id.casefold() != visit.person.casefold():
+            confirmations.take_back_imported(register, visit_id, operator)
         target = visits.find(register, patient_id, visit.kind, visit.day) or visit_id
         if target == visit_id:
             person = visits.person_row(register, patient_id)

@@ -95,17 +95,30 @@ CREATE TABLE findings (
 );
 CREATE INDEX findings_by_digest ON findings (digest, task);
 
+-- A row for each test. A visit's confirmed result is the max(outcome) of its current rows: any positive counts.
 CREATE TABLE confirmations (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     visit INTEGER NOT NULL REFERENCES visits ON DELETE CASCADE,
     task TEXT NOT NULL,
     at TEXT NOT NULL,
     current INTEGER NOT NULL DEFAULT 1,
-    outcome TEXT NOT NULL, -- positive, negative, or blank while there is no valid result
+    outcome TEXT NOT NULL, -- positive, negative, or blank for an invalid or pending test
+    invalid INTEGER NOT NULL DEFAULT 0,
     words TEXT NOT NULL DEFAULT '', -- as the laboratory wrote it
-    day TEXT NOT NULL DEFAULT ''
+    day TEXT NOT NULL DEFAULT '',
+    specimen TEXT NOT NULL DEFAULT '',
+    source TEXT NOT NULL DEFAULT '', -- the name of the table that it came from; blank if it was typed
+    operator TEXT NOT NULL DEFAULT ''
 );
-CREATE INDEX confirmations_by_visit ON confirmations (visit, task);
+CREATE INDEX confirmations_by_visit ON confirmations (visit, task, current, outcome);
+
+-- What this site has said that a laboratory's words mean.
+CREATE TABLE result_words (
+    task TEXT NOT NULL,
+    word TEXT NOT NULL,
+    meaning TEXT NOT NULL,
+    PRIMARY KEY (task, word)
+);
 
 CREATE TABLE history (
     id INTEGER PRIMARY KEY,

@@ -1,0 +1,57 @@
+"""What a result's words mean for a task: as this site has explained them, or else as they are commonly used."""
+
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+from screening import tasks
+from screening.core import outcomes
+from screening.core.errors import ScreeningError
+from screening.register.database import Register
+
+Meaning = Literal["positive", "negative", "invalid", "pending", "unrelated"]  # the last is another test's result
+MEANINGS: tuple[Meaning, ...] = get_args(Meaning)
+TUBERCULOSIS = "tuberculosis"
+
+
+class Vocabulary:
+    def __init__(self, register: Register, task: str, explained: Mapping[str, str] | None = None) -> None:
+        """`explained` adds to what the register remembers, without being remembered."""
+        self._task = tasks.load(task) if task in tasks.names() else None
+        self._tuberculosis = task == TUBERCULOSIS
+        self._explained = remembered(register, task) | checked(explained or {})
+        self._classes: dict[str, Meaning] = {}
+        if self._task:
+            for name, refers in zip(self._task.classes, self._task.refers, strict=True):
+                for label in (name, *self._task.synonyms.get(name, ())):
+                    self._classes[outcomes.word(label)] = "positive" if refers else "negative"
+
+    def meaning(self, words: str, *, coded: bool = False) -> Meaning | None:
+        """None if it is not known. A bare 1 or 0 is yes or no, unless the results are `coded` with other numbers."""
+        word = outcomes.word(words)
+        if word in self._explained:
+            return self._explained[word]
+        if word.isdecimal() and (coded or word in self._classes):  # 1 could be "yes" or "mild"
+            return None
+        if word in self._classes:
+            return self._classes[word]
+        if outcomes.only_for_tuberculosis(words) and not self._tuberculosis:
+            return None
+        return outcomes.outcome_of(words)
+
+    def is_own_test(self, name: str) -> bool:
+        if self._tuberculosis:
+            return outcomes.is_tuberculosis_test(name)
+        return self._task is not None and outcomes.word(name) == outcomes.word(self._task.title)
+
+
+def checked(explained: Mapping[str, str]) -> dict[str, Meaning]:
+    known = {str(meaning): meaning for meaning in MEANINGS}
+    for words, meaning in explained.items():
+        if meaning not in known or not outcomes.word(words):
+            raise ScreeningError(f"'{words}' cannot mean '{meaning}'. Choose from: {', '.join(MEANINGS)}.")
+    return {outcomes.word(words): known[meaning] for words, meaning in explained.items()}
+
+
+def remembered(register: Register, task: str) -> dict[str, Meaning]:
+    rows = register.query("SELECT word, meaning FROM result_words WHERE task = ? ORDER BY word", (task,))
+    return {word: meaning for word, meaning in rows}
