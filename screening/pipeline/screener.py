@@ -29,9 +29,8 @@ def belongs(profile: Profile, encoder: Encoder) -> bool:
     )
 
 
-def _usable_encoder(profile: Profile, device: Device, threads: int) -> Encoder:
+def _usable_encoder(profile: Profile, encoder: Encoder) -> Encoder:
     """The profile's encoder, once the two are shown to belong together and to work on this computer."""
-    encoder = Encoder(catalogue.load(profile.encoder), device, threads)
     if not profile.fits(encoder):
         raise ScreeningError(
             f"The profile '{profile.name}' was fitted with other weights or preprocessing than '{profile.encoder}' "
@@ -49,12 +48,23 @@ def activate(profile: Profile) -> Profile:
 class Screener:
     """A profile with its encoder and gate, checked and ready. It may be used from several threads."""
 
-    def __init__(self, profile: Profile, device: Device = "auto", threads: int = 1, *, on_trial: bool = False) -> None:
-        """`on_trial`: it is being judged against known results, so a profile that gives no decision is scored too."""
+    def __init__(
+        self,
+        profile: Profile,
+        device: Device = "auto",
+        threads: int = 1,
+        *,
+        on_trial: bool = False,
+        encoder: Encoder | None = None,
+    ) -> None:
+        """`on_trial`: it is being judged against known results, so a profile that gives no decision is scored too.
+
+        `encoder`: one that is already loaded, or is not in the catalogue.
+        """
         if profile.refusal and not on_trial:
             raise ScreeningError(profile.refusal)
         self.profile = profile
-        self.encoder = _usable_encoder(profile, device, threads)
+        self.encoder = _usable_encoder(profile, encoder or Encoder(catalogue.load(profile.encoder), device, threads))
         self.gate = gate_for(profile.task.kind)
         self.identity = digest(profile.model_dump_json(), self.gate.checksum)  # of all that decides a result
         self.task = profile.task.name
