@@ -129,3 +129,39 @@ CREATE TABLE history (
     details TEXT NOT NULL
 );
 CREATE INDEX history_by_visit ON history (visit);
+
+-- Files that came by themselves, from a watched folder or over DICOM.
+CREATE TABLE arrivals (
+    file INTEGER PRIMARY KEY REFERENCES files ON DELETE CASCADE,
+    object TEXT NOT NULL, -- a hash of a DICOM object's UID, header and pixels, whatever its transfer syntax
+    -- Of a file that may have been unfinished: how many bytes had been written, and their hash.
+    written INTEGER,
+    written_digest TEXT
+);
+CREATE INDEX arrivals_by_object ON arrivals (object) WHERE object != '';
+CREATE INDEX arrivals_unfinished ON arrivals (file) WHERE written IS NOT NULL;
+
+-- Hashes of what was taken from a watched folder. They outlive an erasure, so that the person does not come back.
+CREATE TABLE taken (hash TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- Images whose study gets a result in the PACS. The first of a study holds the state of its delivery.
+CREATE TABLE outbox (
+    file INTEGER PRIMARY KEY REFERENCES files ON DELETE CASCADE,
+    study TEXT NOT NULL,
+    attributes TEXT NOT NULL, -- those that place the image in its study, as DICOM JSON
+    picture BLOB,
+    heat_of TEXT NOT NULL, -- the task whose heat map is on the picture, if any
+    due INTEGER NOT NULL DEFAULT 1, -- changes to the visit that have not been dealt with
+    statement TEXT NOT NULL DEFAULT '', -- a hash of what was last said
+    version INTEGER NOT NULL DEFAULT 0,
+    stated_at TEXT NOT NULL DEFAULT '',
+    state TEXT NOT NULL DEFAULT 'waiting', -- or sent, or held when the identity is in doubt
+    problem TEXT NOT NULL DEFAULT ''
+);
+CREATE INDEX outbox_due ON outbox (file) WHERE due;
+CREATE INDEX outbox_held ON outbox (file) WHERE state = 'held';
+
+-- So that a change is sent, whichever process makes it.
+CREATE TRIGGER visit_decided AFTER UPDATE OF person, overall ON visits BEGIN
+    UPDATE outbox SET due = due + 1 WHERE file IN (SELECT id FROM files WHERE visit = NEW.id);
+END;
