@@ -5,9 +5,14 @@ from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image, ImageDraw
-from pydicom import Dataset, uid
+from pydicom import Dataset, dcmread, uid
 from pydicom.dataset import FileMetaDataset
+from pydicom.encaps import encapsulate
+
+from screening.core.errors import CannotAssess
+from screening.images import read
 
 EXAMPLES = Path(str(files("screening") / "app" / "examples"))
 FILM_FILE, EYE_FILE = EXAMPLES / "example-film.jpg", EXAMPLES / "example-eye.jpg"
@@ -38,6 +43,34 @@ def dicom(path, pixels=FILM, photometric="MONOCHROME2", bits=None, syntax=None, 
     path.parent.mkdir(parents=True, exist_ok=True)
     dataset.save_as(path, enforce_file_format=True)
     return path
+
+
+def item(**tags):
+    """A DICOM sequence of one item."""
+    dataset = Dataset()
+    dataset.update(tags)
+    return [dataset]
+
+
+def rewritten(path, change):
+    path.write_bytes(change(path.read_bytes()))
+    return path
+
+
+def with_jpeg(path, stream, **tags):
+    """Put a JPEG stream in place of a DICOM file's pixels."""
+    dataset = dcmread(path)
+    dataset.update(tags | {"PixelData": encapsulate([stream])})
+    dataset.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
+    dataset.save_as(path)
+    return path
+
+
+def failure_of(path):
+    """The code with which the reader refuses a file."""
+    with pytest.raises(CannotAssess) as failure:
+        read(path)
+    return failure.value.reason.code
 
 
 def rows(path):

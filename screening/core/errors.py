@@ -32,18 +32,5 @@ class CannotAssess(Exception):
         return self.args[0] if isinstance(self.args[0], str) else str(self.reason)
 
 
-def damaged(error: Exception) -> CannotAssess:
-    """Whatever a decoder raised, as a reason."""
-    if isinstance(error, CannotAssess):
-        return error
-    return CannotAssess(
-        f"The file is damaged or truncated ({' '.join(str(error).split())[:120]}). Copy or export it again."
-    )
-
-
 class NotAnImage(CannotAssess):
     """The file is something else altogether, such as a program or a report."""
-
-
-class KnownOther(NotAnImage):
-    """Its content says what it is, whatever it is named."""

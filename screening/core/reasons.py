@@ -26,12 +26,44 @@ class Code(Enum):
     # The file
     UNOPENABLE = BLOCKS, "The file cannot be opened ({cause}). Check it and try again."
     FILE_TOO_LARGE = BLOCKS, "The file is over the limit of {megabytes} MB. Export a single image."
+    OUT_OF_MEMORY = BLOCKS, "There is too little free memory to read this file. Close other programs and try again."
+    EMPTY = BLOCKS, "The file is empty. Copy or export it again."
+    TRUNCATED = BLOCKS, "The file is truncated: part of it is missing or was never written. Copy or export it again."
+    DAMAGED = BLOCKS, "The file is damaged or truncated. Copy or export it again."
+    DECODER_CRASHED = BLOCKS, "The decoder crashed on this file, which is probably damaged. Copy or export it again."
+    UNDECODABLE = BLOCKS, "The compressed image ({compression}) cannot be decoded. Export it uncompressed."
+    UNKNOWN_FORMAT = (
+        BLOCKS,
+        "The file is damaged or in an unsupported format. Copy it again, or export it as DICOM, PNG, JPEG or TIFF.",
+    )
+    TOO_MANY_PIXELS = BLOCKS, "The image is too large: the limit is {megapixels} megapixels. Export it smaller."
+    SEVERAL_FRAMES = BLOCKS, "The file holds {frames} frames. Export each one to be screened as a file of its own."
+    FAINT_DEEP_COLOUR = BLOCKS, "This 16-bit colour file uses too little of its range. Export it with 8 bits."
+    CAMERA_RAW = BLOCKS, "This is a camera's raw file. Export the photograph as JPEG, PNG or TIFF, at full size."
+    DOCUMENT = (
+        BLOCKS,
+        "This is a PDF or another document, which may hold a picture. Export the image itself as DICOM, PNG or JPEG.",
+    )
+    VIDEO = BLOCKS, "This is a video. Export its best frame as PNG or JPEG."
+    ARCHIVE = BLOCKS, "This archive was not opened. Unpack it, or copy it again if that fails, and screen its files."
+    ARCHIVE_LOCKED = BLOCKS, "This archive has a password. Unpack it and screen its files."
+    ARCHIVE_TOO_LARGE = (
+        BLOCKS,
+        "This archive is over the limit of {files} files, {gigabytes} GB unpacked or {megabytes} MB a file. "
+        "Unpack it and screen its files.",
+    )
+    FOR_PROCESSING = (
+        STOPPED,
+        "This file holds the detector's raw values (FOR PROCESSING). Export the same exposure FOR PRESENTATION.",
+    )
     NOT_AN_IMAGE = SKIPPED, "This is not an image."
+    DICOM_OBJECT = SKIPPED, "This is not an image (DICOM {kind})."
+    OWN_RESULT = SKIPPED, "This is a result or heat map that screening made."
 
     # The header
-    OTHER_MODALITY = STOPPED, "The file's modality is {stated}, which does not suit this task."
-    OTHER_BODY_PART = STOPPED, "The file's body part is {stated}, which does not suit this task."
-    OTHER_VIEW = STOPPED, "The file's view is {stated}. Use the PA or AP film."
+    OTHER_MODALITY = STOPPED, "The file's modality is {stated}. Check the task and the file, or overrule a wrong tag."
+    OTHER_BODY_PART = STOPPED, "The file's body part is {stated}. Check the task and the file, or overrule a wrong tag."
+    OTHER_VIEW = STOPPED, "The file's view is {stated}. Use the PA or AP film, or overrule a wrong tag."
     TOO_YOUNG = (
         BLOCKS,
         "This profile is for ages {limit:g} and over, and this person's age is {age}. Have a clinician read the image.",

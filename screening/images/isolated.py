@@ -1,4 +1,8 @@
-"""Run a decoder in a helper process, so that its crash costs one image and not the job."""
+"""Run a decoder in a helper process, so that its crash costs one image and not the job.
+
+The usual pools do not fit: `concurrent.futures` would run a user's unguarded script a second time, and loky cannot
+start in the frozen desktop bundle.
+"""
 
 import atexit
 import os
@@ -12,6 +16,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from screening.core.errors import CannotAssess
+from screening.core.reasons import Code
 
 T = TypeVar("T")
 BUNDLE_FLAG = "--decoder"  # a frozen program has no `python -c`; its entry point calls `serve` on this flag
@@ -34,7 +39,7 @@ def call(function: Callable[..., T], *arguments: Any) -> T:
     except (EOFError, OSError, pickle.UnpicklingError) as error:
         helper.kill()
         helper.wait()
-        raise CannotAssess("The decoder crashed on this file, which is probably damaged. Export it again.") from error
+        raise CannotAssess(Code.DECODER_CRASHED) from error
     finally:
         watchdog.cancel()
     _idle.put(helper)

@@ -90,14 +90,14 @@ class Screener:
         return cls(chosen, device, threads)
 
     def score(self, image: Source, *, age: float | None = None) -> Result:
-        """Of a file, bytes, a Pillow image or an array. `age` is for an image whose header has none.
+        """Of a file, bytes, a Pillow image or an array. `age` is for an image whose header has none, or 0.
 
         Never raises for a bad file: that is `cannot_assess` or `skipped`, with the reason.
         """
         scan, profile = Scan.of(image), self.profile
         try:
             sight, _, features = self._encode(scan)
-            check_age(age if scan.header.age is None else scan.header.age, profile.population)
+            check_age(scan.header.age if scan.header.age or age is None else age, profile.population)
         except CannotAssess as error:
             return self.unassessed(scan.name, error.reason)
         probability, by_class = profile.probabilities(features)

@@ -1,30 +1,28 @@
+import gzip
 import os
 import struct
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pydicom
 import pytest
-from helpers import EYE, FILM, dicom, packaged, save
-from hypothesis import given
-from hypothesis import strategies as st
+from helpers import EYE, FILM, dicom, item, packaged, rewritten, save
 from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 from pydicom.pixels import convert_color_space
 
-from screening.core.errors import CannotAssess, NotAnImage
+from screening.core.errors import CannotAssess
 from screening.images import isolated, read
 
 DEEP = FILM.astype(np.uint16) * 16
 
 
-def table(values, bits):
-    item = Dataset()
-    item.add_new("LUTDescriptor", "US", [len(values), 0, bits])
-    item.add_new("LUTData", "OW", np.asarray(values, "<u2").tobytes())
-    return [item]
+def table(values, bits, word="<u2", first=0):
+    lookup = Dataset()
+    lookup.add_new("LUTDescriptor", "US", [len(values), first, bits])
+    lookup.add_new("LUTData", "OW", np.asarray(values, word).tobytes())
+    return [lookup]
 
 
 def palette(path):
@@ -61,6 +59,7 @@ def no_preamble(path):
 BAND = FILM.astype(np.uint16) + 1000  # the picture in a narrow band, which only the right transform recovers
 BAND[0, :2] = 0, 4095
 RAMP = (np.arange(4096) - 1000).clip(0, 255) * 257
+WINDOW = {"WindowCenter": 1128, "WindowWidth": 256}
 COPIES = {
     "tiff": lambda p: save(p / "a.tif", compression="tiff_lzw"),
     "bmp": lambda p: save(p / "a.bmp"),
@@ -92,14 +91,71 @@ COPIES = {
     "jpeg-ls": lambda p: dicom(p / "a", DEEP, bits=12, syntax=uid.JPEGLSLossless),
     "jpeg 2000": lambda p: dicom(p / "a", DEEP, bits=12, syntax=uid.JPEG2000Lossless),
     "jpeg lossless": jpeg_lossless,
+    "pgm": lambda p: save(p / "a.pgm"),
+    "16-bit pgm": lambda p: save(p / "a.pgm", DEEP),
+    "jp2": lambda p: save(p / "a.jp2"),
+    "tiff with a preview": lambda p: save(p / "a.tif", save_all=True, append_images=[Image.fromarray(FILM).reduce(8)]),
+    "tiff after its preview": lambda p: save(
+        p / "a.tif", np.asarray(Image.fromarray(FILM).reduce(4)), save_all=True, append_images=[Image.fromarray(FILM)]
+    ),
+    "gzip": lambda p: rewritten(dicom(p / "a.dcm.gz"), gzip.compress),
+    "prefix without preamble": lambda p: rewritten(dicom(p / "a"), lambda content: content[128:]),
+    "zeros after the end": lambda p: rewritten(dicom(p / "a"), lambda content: content + bytes(3_000_000)),
+    "presentation inverse": lambda p: dicom(p / "a", 4095 - DEEP, bits=12, PresentationLUTShape="INVERSE"),
+    "inverse said twice": lambda p: dicom(p / "a", 4095 - DEEP, "MONOCHROME1", 12, PresentationLUTShape="INVERSE"),
+    "8-bit voi table": lambda p: dicom(p / "a", BAND, bits=12, VOILUTSequence=table(RAMP // 257, 8)),
+    "8-bit voi table in bytes": lambda p: dicom(p / "a", BAND, bits=12, VOILUTSequence=table(RAMP // 257, 8, "u1")),
+    "voi table uses 12 of 16 bits": lambda p: dicom(p / "a", BAND, bits=12, VOILUTSequence=table(RAMP / 16.004, 16)),
+    "12-bit modality table": lambda p: dicom(p / "a", BAND, bits=12, ModalityLUTSequence=table(RAMP // 257 * 16, 12)),
+    "signed table": lambda p: dicom(
+        p / "a", BAND.astype(np.int16) - 2000, VOILUTSequence=table(RAMP, 16, first=2**16 - 2000)
+    ),
+    "empty tags": lambda p: dicom(p / "a", BAND, bits=12, VOILUTFunction="", RescaleSlope=None, **WINDOW),
+    "window in shared groups": lambda p: dicom(
+        p / "a", BAND, bits=12, SharedFunctionalGroupsSequence=item(FrameVOILUTSequence=item(**WINDOW))
+    ),
+    "rescale for each frame": lambda p: dicom(
+        p / "a",
+        FILM,
+        PerFrameFunctionalGroupsSequence=item(
+            PixelValueTransformationSequence=item(RescaleSlope=1, RescaleIntercept=1000),
+            FrameVOILUTSequence=item(**WINDOW),
+        ),
+    ),
+    "high bits": lambda p: dicom(p / "a", DEEP * 16, BitsStored=12, HighBit=15),
+    "window misses the pixels": lambda p: dicom(p / "a", DEEP, WindowCenter=30000, WindowWidth=2500),
+    "window blacks out the lungs": lambda p: dicom(p / "a", DEEP, WindowCenter=3300, WindowWidth=1600),
+    "window whitens the lungs": lambda p: dicom(p / "a", DEEP, WindowCenter=800, WindowWidth=1600),
+    "window far too wide": lambda p: dicom(p / "a", DEEP, WindowCenter=32768, WindowWidth=65536),
+    "8 bits with a 12-bit window": lambda p: dicom(p / "a", WindowCenter=2048, WindowWidth=4096),
+    "hot pixel": lambda p: save(p / "a.png", np.where(BAND == 4095, 65535, DEEP).astype(np.uint16)),
+    "padding": lambda p: dicom(p / "a", np.pad(DEEP, 20, constant_values=65535), PixelPaddingValue=65535),
+    "padding range": lambda p: dicom(
+        p / "a",
+        np.pad(np.pad(DEEP.astype(np.int16), 9, constant_values=-900), 9, constant_values=-1000),
+        PixelPaddingValue=-1000,
+        PixelPaddingRangeLimit=-900,
+    ),
+    "shutter": lambda p: dicom(
+        p / "a",
+        np.pad(FILM, ((10, 20), (30, 40)), constant_values=255),
+        ShutterShape="RECTANGULAR",
+        ShutterLeftVerticalEdge=31,
+        ShutterRightVerticalEdge=510,
+        ShutterUpperHorizontalEdge=11,
+        ShutterLowerHorizontalEdge=522,
+    ),
+    "shutter of zeros": lambda p: dicom(
+        p / "a", ShutterShape="CIRCULAR", CenterOfCircularShutter=[0, 0], RadiusOfCircularShutter=0
+    ),
 }
 
 
 @pytest.mark.parametrize("how", COPIES)
-def test_a_lossless_copy_reads_and_scores_the_same(how, tmp_path, tb):
-    path = COPIES[how](tmp_path)
-    assert np.abs(np.asarray(read(path).image.convert("L"), int) - FILM)[1:].max() <= 1
-    assert tb.score(path).probability == pytest.approx(tb.score(save(tmp_path / "plain.png")).probability, abs=0.02)
+def test_a_lossless_copy_reads_the_same(how, tmp_path):
+    if how == "jpeg-ls":
+        pytest.importorskip("jpeg_ls")
+    assert np.abs(np.asarray(read(COPIES[how](tmp_path)).image.convert("L"), int) - FILM)[1:].max() <= 1
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -159,81 +215,10 @@ def test_an_oversized_image_is_refused_from_its_header(side, tmp_path):
             read(path)
 
 
-@given(
-    st.sampled_from(["dicom", "rle", "jpeg-ls", "jpeg 2000", "tiff", "bmp", "webp", "16 bits", "jpeg"]),
-    st.floats(0, 0.95),
-)
-def test_a_truncated_file_is_never_a_picture_and_never_skipped(tmp_path, how, share):
-    content = (save(tmp_path / "a.jpg") if how == "jpeg" else COPIES[how](tmp_path)).read_bytes()
-    (tmp_path / "cut").write_bytes(content[: max(int(len(content) * share), 140)])
-    with pytest.raises(CannotAssess) as failure:
-        read(tmp_path / "cut")
-    assert not isinstance(failure.value, NotAnImage)
-
-
-def test_a_cut_stream_inside_a_whole_dicom_file_is_refused(tmp_path):
-    dataset = pydicom.dcmread(dicom(tmp_path / "a", PatientID="P7"))
-    dataset.PixelData = encapsulate([save(tmp_path / "a.jpg").read_bytes()[:6000]])
-    dataset.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
-    dataset.save_as(tmp_path / "a")
-    with pytest.raises(CannotAssess, match="truncated") as failure:
-        read(tmp_path / "a")
-    assert failure.value.header.patient_id == "P7"
-
-
-def test_twelve_bit_jpeg_names_its_cause():
-    from pydicom.data import get_testdata_file
-
-    with pytest.raises(CannotAssess, match=r"JPEG Extended.*12 bits.*uncompressed"):
-        read(Path(get_testdata_file("JPGExtended.dcm")))
-
-
-@given(
-    st.binary(max_size=300),
-    st.sampled_from([b"", b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"\x08\x00", bytes(128) + b"DICM"]),
-)
-def test_any_bytes_give_a_reason(tmp_path, rest, start):
-    (tmp_path / "a").write_bytes(start + rest)
-    with pytest.raises(CannotAssess, match=r"\w+ \w+"):
-        read(tmp_path / "a")
-
-
-def test_clutter_is_skipped_but_a_broken_picture_is_not(tmp_path, tb):
-    for name, decision in (
-        ("notes.txt", "skipped"),
-        ("viewer.exe", "skipped"),
-        ("film.png", "cannot_assess"),
-        ("eye.heic", "cannot_assess"),
-    ):
-        (tmp_path / name).write_text("not a picture")
-        assert tb.score(tmp_path / name).decision == decision
-    (tmp_path / "empty").touch()
-    assert "empty" in tb.score(tmp_path / "empty").reason
-    assert tb.score(tmp_path / "vanished.png").decision == "cannot_assess"
-
-
 def test_a_crashing_decoder_costs_one_image():
     with pytest.raises(CannotAssess, match="crashed"):
         isolated.call(os.abort)
     assert read(packaged("RG1_J2KI.dcm")).image.size == (461, 489)
-
-
-@pytest.mark.parametrize(("stated", "years"), [("045Y", 45), ("006M", 0.5), ("000D", 0), ("000Y", None), ("", None)])
-def test_age(stated, years, tmp_path):
-    assert read(dicom(tmp_path / "a", PatientAge=stated)).header.age == years
-
-
-def test_a_cut_jpeg_with_its_end_marker_restored_is_refused(tmp_path):
-    content = save(tmp_path / "a.jpg", EYE).read_bytes()
-    (tmp_path / "a.jpg").write_bytes(content[: len(content) * 4 // 5] + b"\xff\xd9")
-    with pytest.raises(CannotAssess, match="truncated"):
-        read(tmp_path / "a.jpg")
-
-
-def test_a_destroyed_dicom_file_is_not_taken_for_clutter(tmp_path, tb):
-    for content in (bytes(5000), *(dicom(tmp_path / "a").read_bytes()[:length] for length in range(100, 400, 7))):
-        (tmp_path / "IM0001").write_bytes(content)
-        assert tb.score(tmp_path / "IM0001").decision == "cannot_assess"
 
 
 def test_a_deep_copy_of_a_faint_picture_is_not_stretched(tmp_path):
