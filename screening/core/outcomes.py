@@ -7,8 +7,8 @@ from typing import Literal
 Outcome = Literal["positive", "negative", "invalid", "pending"]
 
 _TB = (
-    r"xpert|genexpert|ultra|truenat|smear|afb|baar|mtbc?|m tb|tb|ptb|tuberculos(?:is|e)|(?:mycobacterium|m) tuberculosis"
-    r"|sputum|baciloscopia"
+    r"xpert|genexpert|ultra|truenat|smear|afb|baar|mtbc?|m tb|tb|ptb|tuberculos(?:is|e)"
+    r"|(?:mycobacterium|m) tuberculosis|sputum|baciloscopia"
 )
 _OF_A_TEST = r"culture|complex|assay|test|plus|microscopy|pcr|g4"
 _TEST = rf"(?:(?:{_TB}|culture|complex) )*"
@@ -36,7 +36,9 @@ def word(text: str) -> str:
     if re.fullmatch(r"-|-\d+", letters):
         return letters
     letters = re.sub(r"^(\d+)[.,]0+$", r"\1", letters)
-    return " ".join(re.findall(r"-ve\b|(?:[^\W_]|[+?<>])+", letters))
+    letters = re.sub(r"\+ ?/? ?-(?!ve)|\N{PLUS-MINUS SIGN}", "+?", letters)  # doubtful, and no plain plus
+    letters = re.sub(r"\(-\)|(?<= )-$", " -ve", letters)
+    return " ".join(re.findall(r"-ve\b|(?:[^\W_]|[+?<>])+", letters)) or letters
 
 
 def outcome_of(text: str) -> Outcome | None:

@@ -16,13 +16,15 @@ TUBERCULOSIS = "tuberculosis"
 class Vocabulary:
     def __init__(self, register: Register, task: str, explained: Mapping[str, str] | None = None) -> None:
         """`explained` adds to what the register remembers, without being remembered."""
-        self._task = tasks.load(task) if task in tasks.names() else None
         self._tuberculosis = task == TUBERCULOSIS
         self._explained = remembered(register, task) | checked(explained or {})
         self._classes: dict[str, Meaning] = {}
-        if self._task:
-            for name, refers in zip(self._task.classes, self._task.refers, strict=True):
-                for label in (name, *self._task.synonyms.get(name, ())):
+        self._own_names = [outcomes.word(task)]
+        if task in tasks.names():  # one that arrived inside a profile has no file
+            known = tasks.load(task)
+            self._own_names.append(outcomes.word(known.title))
+            for name, refers in zip(known.classes, known.refers, strict=True):
+                for label in (name, *known.synonyms.get(name, ())):
                     self._classes[outcomes.word(label)] = "positive" if refers else "negative"
 
     def meaning(self, words: str, *, coded: bool = False) -> Meaning | None:
@@ -41,7 +43,7 @@ class Vocabulary:
     def is_own_test(self, name: str) -> bool:
         if self._tuberculosis:
             return outcomes.is_tuberculosis_test(name)
-        return self._task is not None and outcomes.word(name) == outcomes.word(self._task.title)
+        return outcomes.word(name) in self._own_names
 
 
 def checked(explained: Mapping[str, str]) -> dict[str, Meaning]:
@@ -54,4 +56,4 @@ def checked(explained: Mapping[str, str]) -> dict[str, Meaning]:
 
 def remembered(register: Register, task: str) -> dict[str, Meaning]:
     rows = register.query("SELECT word, meaning FROM result_words WHERE task = ? ORDER BY word", (task,))
-    return {word: meaning for word, meaning in rows}
+    return {row["word"]: row["meaning"] for row in rows}
