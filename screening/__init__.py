@@ -9,11 +9,11 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", GRADIO_ANALYTICS_ENABLED="False", H
 os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # a step that a Mac's GPU lacks runs on its CPU
 
 __version__ = "0.1.0"
-__all__ = ["Result", "Screener", "ScreeningError", "calibrate", "score_folder"]
-_MODULES = ["core.results", "pipeline.screener", "core.errors", "calibration.site", "intake.batch"]
+__all__ = ["Result", "Screener", "ScreeningError", "calibrate", "evaluate", "score_folder"]
+_MODULES = ["core.results", "pipeline.screener", "core.errors", "api", "api", "intake.batch"]
 
 if TYPE_CHECKING:
-    from screening.calibration.site import calibrate
+    from screening.api import calibrate, evaluate
     from screening.core.errors import ScreeningError
     from screening.core.results import Result
     from screening.intake.batch import score_folder

@@ -6,7 +6,7 @@ from screening.calibration.thresholds import FEWEST
 from screening.core.records import Kind
 from screening.profiles.evidence import Population
 
-ADULT: dict[Kind, int] = {"chest": 15, "fundus": 18}
+ADULT: dict[Kind, float] = {"chest": 15.0, "fundus": 18.0}
 
 
 def with_ages_of(images: pd.DataFrame, earlier: Population, kind: Kind) -> Population:

@@ -1,29 +1,21 @@
 """Confirmed results, from class folders or a table. What is doubtful is listed, never guessed."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from screening.calibration.vocabulary import Label, Vocabulary
 from screening.core.errors import ScreeningError
-from screening.core.names import person_in, side_in
+from screening.core.outcomes import outcome_of, word
 from screening.core.results import COLUMNS
 from screening.intake.walk import walk
-from screening.tables import reading as tables
-from screening.tables.files import read_file_table
+from screening.tables.files import FileTable, read_file_table
 from screening.tables.matching import Files
-from screening.tables.reading import plain
-from screening.tasks import Task
+from screening.tables.reading import PERSON
 
-_POSITIVE = ("positive", "pos", "yes", "y", "true", "+", "refer", "referable", "abnormal")
-_NEGATIVE = ("negative", "neg", "no", "n", "false", "no referral", "non referable")
+HOW_TO_EXPLAIN = "Give each with --positive WORD or --negative WORD."
 _LABEL = r"(label|result|finding|diagnosis|class|grade|outcome|truth|target|status|level)s?"
-
-
-@dataclass(frozen=True)
-class Label:
-    positive: bool
-    grade: int | None  # the class's index, where the label tells it
 
 
 @dataclass(frozen=True)
@@ -39,120 +31,116 @@ class Columns:
 class Labels:
     origin: str = "Labels are from the folders' names."
     by_file: dict[str, Label] = field(default_factory=dict)
-    people: dict[str, str] = field(default_factory=dict)
+    class_folders: dict[str, list[int]] = field(default_factory=dict)  # file -> the depths of those in its path
+    people: dict[str, str] = field(default_factory=dict)  # file -> the table's patient ID
     extras: dict[str, dict[str, str]] = field(default_factory=dict)  # file -> the table's other columns
+    unknown: Counter[str] = field(default_factory=Counter)  # the labels or folders that were not understood
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # why -> what
 
-
-def vocabulary(task: Task, cells: set[str], column: str = "") -> dict[str, Label]:
-    """What each label means. 1 and 0 mean positive and negative, unless they are among numbered grades."""
-    binary = len(task.classes) == 2
-    sides = {side: Label(side, task.refers.index(side) if binary else None) for side in (True, False)}
-    known = dict.fromkeys(_POSITIVE, sides[True]) | dict.fromkeys(_NEGATIVE, sides[False])
-    if "+" in cells:  # alone, a dash means "not done"
-        known["-"] = sides[False]
-    for index, name in enumerate(task.classes):
-        known |= dict.fromkeys(map(plain, (name, *task.synonyms.get(name, ()))), Label(task.refers[index], index))
-    graded = any(cell.isdigit() for cell in cells - {"0", "1"}) or re.search("grade|level", plain(column))
-    return known | {"1": sides[True], "0": sides[False]} if binary or not graded else known
+    @property
+    def question(self) -> str:
+        """Names what was not understood, so that the user can explain it."""
+        named = ", ".join(f"'{text}' ({count})" for text, count in self.unknown.most_common(8))
+        return named and f"These labels were not understood: {named}. Say which mean positive and which negative."
 
 
-def _word(cell: str) -> str:
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", plain(cell))
-
-
-def read_labels(folder: Path, task: Task, table: Path | None = None, columns: Columns | None = None) -> Labels:
+def read_labels(folder: Path, words: Vocabulary, table: Path | None = None, columns: Columns | None = None) -> Labels:
     entries = walk(folder, [table] if table else [])
     names = [entry.name for entry in entries if not entry.problem]
-    labels = _from_table(folder, names, task, table, columns or Columns()) if table else _from_folders(names, task)
+    if table:
+        columns = columns or Columns()
+        labels = _from_table(read_file_table(table, Files(folder, names), columns.file), names, words, columns)
+    else:
+        labels = _from_folders(names, words)
     for entry in entries:
         if entry.problem:
             labels.left_out["Folders that could not be opened"].append(entry.name)
     if not labels.by_file:
-        seen = next((f" {why}: {', '.join(what[:3])}." for why, what in labels.left_out.items()), "")
-        raise ScreeningError(
-            f"No image has a usable label. Give a table, or use sub-folders named positive and negative, "
-            f"or {', '.join(task.classes)}.{seen}"
+        seen = next((f"{why}: {', '.join(what[:3])}." for why, what in labels.left_out.items()), "")
+        error = ScreeningError(
+            "No image has a usable label. Give a table, or use sub-folders named positive and negative, "
+            f"or {', '.join(words.task.classes)}. {labels.question or seen}".strip()
         )
+        if labels.question:
+            error.add_note(HOW_TO_EXPLAIN)
+        raise error
     return labels
 
 
-def _from_folders(names: list[str], task: Task) -> Labels:
-    labels = Labels()
-    known = vocabulary(task, {_word(name.split("/")[0]) for name in names if "/" in name})
-    for name in names:
-        *folders, file = name.split("/")
-        # A number deeper down is a person or a series, not a class.
-        found = {
-            depth: known[word]
-            for depth, word in enumerate(map(_word, folders))
-            if word in known and not (depth and word.isdigit())
-        }
+def _from_folders(names: list[str], words: Vocabulary) -> Labels:
+    labels, paths = Labels(), {name: name.split("/")[:-1] for name in names}
+    top = words.meanings({folders[0] for folders in paths.values() if folders})
+    # Deeper down, a number or a letter is a person or a series, not a class.
+    deeper = words.meanings({name for folders in paths.values() for name in folders[1:] if _is_wordy(name)})
+    for name, folders in paths.items():
+        found = {depth: label for depth, each in enumerate(folders) if (label := (deeper if depth else top).get(each))}
         if len({label.positive for label in found.values()}) == 1:
-            labels.by_file[name] = found[max(found)]
-            if below := [folder for folder in folders[max(found) + 1 :] if plain(folder) not in ("left", "right")]:
-                labels.people[name] = below[0]
-            elif side_in(file):  # the other eye may lie in another class's folder
-                labels.people[name] = person_in(file)
+            labels.by_file[name], labels.class_folders[name] = found[max(found)], list(found)
+        elif found:
+            labels.left_out["Conflicting labels"].append(name)
         else:
-            labels.left_out["Conflicting labels" if found else "Files outside any class folder"].append(name)
+            labels.left_out["Files outside any class folder"].append(name)
+            labels.unknown.update(folders[:1])
     return labels
 
 
-def _label_column(table: tables.Table, others: list[str], task: Task) -> str:
-    """A name such as `Result` or `TB` settles it. One such as `HIV status` does only if nothing else holds labels."""
-    words = plain(task.name).split()
-    synonyms = task.synonyms.get(task.referable[0], ()) if len(task.classes) == 2 else ("".join(w[0] for w in words),)
-    disease = "|".join(re.escape(plain(name)) for name in (task.name, words[-1], *synonyms))
+def _is_wordy(folder: str) -> bool:
+    return not word(folder).isdigit() and not (len(folder) == 1 and folder.isalpha())
+
+
+def _label_column(table: FileTable, others: list[str], words: Vocabulary) -> str:
+    """A name such as `Result` or `TB` decides. One such as `HIV status` does only if nothing else holds labels."""
+    disease = "|".join(map(re.escape, words.disease))
 
     def holds_labels(name: str) -> bool:
-        cells = [_word(row[name]) for row in table.rows if row[name]]
-        known = vocabulary(task, set(cells), name)
+        cells = table.values(name)
+        known = words.meanings(set(cells), name)
         return 2 * sum(cell in known for cell in cells) > len(cells)
 
-    plainly = [name for name in others if re.fullmatch(f"((true|ground|{disease}) )?{_LABEL}|{disease}", plain(name))]
+    plainly = [name for name in others if re.fullmatch(f"((true|ground|{disease}) )?{_LABEL}|{disease}", word(name))]
     found = plainly or [name for name in others if holds_labels(name)] or others
-    if len(found) == 1 and (plainly or len(others) == 1 or re.search(f"\\b{_LABEL}$", plain(found[0]))):
+    is_named = len(found) == 1 and re.search(f"\\b({_LABEL}|(gene)?xpert|smear|culture)$", word(found[0]))
+    if len(found) == 1 and (plainly or len(others) == 1 or is_named):
         return found[0]
     raise ScreeningError(
         f"It is not clear where {table.path.name} has the results. Choose the label column from: {', '.join(found)}."
     )
 
 
-def _from_table(folder: Path, names: list[str], task: Task, path: Path, columns: Columns) -> Labels:
-    table = read_file_table(path, Files(folder, names), columns.file)
+def _from_table(table: FileTable, names: list[str], words: Vocabulary, columns: Columns) -> Labels:
     own = COLUMNS if {"decision", "probability"} <= set(table.header) else ()  # a model's output is not the truth
-    others = [name for name in table.header if name not in table.file_columns and name not in own]
-    column = table.column("", columns.label, role="label") if columns.label else _label_column(table, others, task)
+    person = table.column(PERSON, columns.person, role="person") or table.column("id", role="person")
+    others = [name for name in table.header if name not in (*table.file_columns, *own, person)]
+    column = table.column("", columns.label, role="label") if columns.label else _label_column(table, others, words)
     assert column
-    person = table.column(tables.PERSON, columns.person, role="person") or table.column("id", role="person")
-    known = vocabulary(task, {_word(row[column]) for row in table.rows}, column)
-    labels, given = Labels(), defaultdict[str, set[Label | None]](set)
-    labels.origin = f"Labels are from the column '{column}'" + (f" and people from '{person}'." if person else ".")
+    known = words.meanings(set(table.values(column)), column)
+    labels = Labels(f"Labels are from the column '{column}'" + (f" and people from '{person}'." if person else "."))
     if table.unread:
         labels.left_out["Sheets that name no file"] = table.unread
-    if bare := [row.place for row in table.rows if not table.listed(row)]:
-        labels.left_out["Rows with no file"] = bare
-    for row, (_, cell, found) in ((one, listed) for one in table.rows for listed in table.listed(one)):
-        word = _word(row[column])
-        if len(found) != 1:
-            labels.left_out["Names that match several files" if found else "Rows that match no file"].append(
-                f"{row.place}: {cell}"
-            )
-        elif word not in known:
-            given[found[0]].add(None)
-            labels.left_out["Unknown labels" if word else "Rows with no label"].append(
-                f"{row.place}: {cell} '{row[column]}'"
-            )
-        else:
-            given[found[0]].add(known[word])
-            labels.people[found[0]] = plain(row[person]) if person else ""
-            labels.extras[found[0]] = {name: row[name] for name in others if name not in (column, person)}
+    given = defaultdict[str, set[Label | None]](set)  # None: a label that is not understood, which may contradict
+    for row in table.rows:
+        if not (listed := table.listed(row)):
+            labels.left_out["Rows with no file"].append(row.place)
+        for _, cell, found in listed:
+            if len(found) != 1:
+                why = "Names that match several files" if found else "Rows that match no file"
+                labels.left_out[why].append(f"{row.place}: {cell}")
+            elif label := known.get(row[column]):
+                given[found[0]].add(label)
+                labels.people[found[0]] = row[person]
+                labels.extras[found[0]] = {name: row[name] for name in others if name != column}
+            elif outcome_of(row[column]):
+                given.setdefault(found[0], set())
+                labels.left_out["Rows with no valid result"].append(f"{row.place}: {cell} '{row[column]}'")
+            else:
+                given[found[0]].add(None)
+                labels.unknown[row[column]] += 1
+                labels.left_out["Unknown labels"].append(f"{row.place}: {cell} '{row[column]}'")
     for name in names:
         if name not in given:
             labels.left_out["Files with no row"].append(name)
         elif len(given[name]) > 1:
             labels.left_out["Conflicting labels"].append(name)
-        elif label := given[name].pop():
+        elif label := next(iter(given[name]), None):
             labels.by_file[name] = label
     return labels

@@ -1,127 +1,81 @@
-"""A site's labelled images, encoded once and sorted into people."""
+"""A cohort, encoded for calibration."""
 
-import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
-from sklearn.model_selection import StratifiedKFold
 
+from screening.calibration import scales
 from screening.calibration.ages import with_ages_of
-from screening.calibration.labels import Labels
-from screening.core.errors import CannotAssess, NotAnImage, ScreeningError
-from screening.core.names import person_in, side_in
-from screening.core.records import Kind
-from screening.models.encoder import Encoder
+from screening.calibration.cohort import Cohort, Labelled, LeftOut, Progress, taught
+from screening.calibration.heads import Start
+from screening.core.errors import CannotAssess, ScreeningError
 from screening.pipeline.eligibility import check_age
-from screening.pipeline.parallel import in_order
-from screening.pipeline.screener import Scan, Screener
+from screening.pipeline.scan import Scan
+from screening.pipeline.screener import Screener
 from screening.profiles.evidence import Population
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
 class Sample:
-    images: pd.DataFrame  # file, person, positive, grade (-1 if unknown), extras, and `old`: the probability in use
-    features: np.ndarray
-    looks: np.ndarray
+    """`images` has the cohort's columns, and these.
+
+    features, appearance: None if it was not assessed, or only its recorded score is left
+    log_odds: under the starting head
+    old: the probability under the profile in use
+    assessed; taught: whether the person taught the starting head, or the one in use
+    """
+
+    images: pd.DataFrame
     population: Population
-    left_out: dict[str, list[str]]
-    origin: str = ""  # of the labels
+    left_out: LeftOut
 
 
-def collect(
-    folder: Path,
-    labels: Labels,
-    encoder: Encoder,
-    kind: Kind,
-    population: Population,
-    shrink: int | None,
-    old: Screener | None,
-    progress: Progress,
-) -> Sample:
-    def encode(name: str) -> dict | CannotAssess:
-        case, label = Scan.of(folder / name, name), labels.by_file[name]
+def collect(cohort: Cohort, start: Start, old: Screener | None, population: Population, progress: Progress) -> Sample:
+    from_record = {"log_odds": start.base, "old": old and old.profile}
+    readers = {column: scales.reader(profile) for column, profile in from_record.items() if profile}
+
+    def recorded(column: str, image: Labelled) -> float | None:
+        return readers[column](*image.recorded) if image.recorded and column in readers else None
+
+    def measure(scan: Scan, image: Labelled) -> dict[str, Any]:
+        if not scan.digest and start.base and (probability := recorded("log_odds", image)) is not None:
+            log_odds = start.base.calibration.log_odds(np.clip(probability, 1e-300, 1 - 1e-15))
+            return {"log_odds": log_odds, "old": recorded("old", image)}
         try:
-            sight, encoded = case.encode(encoder, kind, shrink)
+            sight, encoded = scan.encode(start.encoder, start.task.kind, start.shrink)
         except CannotAssess as error:
-            return error.with_traceback(None)
+            return {"cause": error.reason}
+        if sight.doubt:  # it is never cleared, whatever the threshold
+            return {"cause": sight.doubt}
         return {
-            "file": name,
-            "positive": label.positive,
-            "grade": -1 if label.grade is None else label.grade,
-            "person": labels.people.get(name) or case.header.patient_id or (side_in(name) and person_in(name)) or name,
-            "age": case.header.age,
-            "pixels": hashlib.sha256(case.views.base("L").image.tobytes()).digest(),
+            "picture": sight.appearance.tobytes(),
             "features": encoded.features,
-            "look": sight.appearance,
-            "old": old.score(case).probability if old else None,
-            "extras": labels.extras.get(name, {}),
+            "appearance": sight.appearance,
+            "log_odds": float(start.scorer.log_odds(encoded.features)) if start.scorer else None,
+            "old": old.score(scan, age=image.age).probability if old else None,
         }
 
-    encoded, left_out = [], defaultdict(list, labels.left_out)
-
-    def leave_out(name: str, why: CannotAssess) -> None:
-        if isinstance(why, NotAnImage):
-            left_out["Files that are not images"].append(name)
-        else:
-            side = "Positive" if labels.by_file[name].positive else "Negative"
-            left_out[f"{side} images that could not be assessed"].append(f"{name}: {why}")
-
-    for done, (name, row) in enumerate(zip(labels.by_file, in_order(encode, labels.by_file), strict=True), 1):
-        if isinstance(row, dict):
-            encoded.append(row)
-        else:
-            leave_out(name, row)
-        progress(done, len(labels.by_file))
-    population, rows = with_ages_of(pd.DataFrame(encoded), population, kind) if encoded else population, []
-    for row in encoded:
-        try:
-            check_age(row["age"], population)
-            rows.append(row)
-        except CannotAssess as error:
-            leave_out(row["file"], error)
-    if not rows:
-        reasons = Counter(
-            line.split(": ", 1)[-1] for why, lines in left_out.items() if "assessed" in why for line in lines
-        )
-        raise ScreeningError(
-            f"None of the labelled images could be assessed. {max(reasons, key=reasons.__getitem__, default='')}"
-        )
-    images = _without_copies(pd.DataFrame(rows), left_out)
-    if images.empty:
-        raise ScreeningError("Every image has a copy with another label. Check the labels.")
-    features, looks = np.stack(images.pop("features").tolist()), np.stack(images.pop("look").tolist())
-    return Sample(images.astype({"old": float}), features, looks, population, dict(left_out), labels.origin)
+    blank = dict.fromkeys(("features", "appearance", "log_odds", "old"))
+    images, left_out = cohort.read(lambda scan, image: blank | measure(scan, image), progress)
+    population = with_ages_of(images[images.cause.isna()], population, start.task.kind)
+    images["cause"] = [cause or _too_young_or_old(age, population) for cause, age in images[["cause", "age"]].values]
+    images = images.astype({"log_odds": float, "old": float}).assign(assessed=images.cause.isna())
+    images["taught"] = taught(images, start.base, old.profile if old else None)
+    for file, positive, cause in images[~images.assessed][["file", "positive", "cause"]].values:
+        why = f"{'Positive' if positive else 'Negative'} images that could not be assessed"
+        left_out.setdefault(why, []).append(f"{file}: {cause}")
+    if not images.assessed.any():
+        ((commonest, _),) = Counter(map(str, images.cause)).most_common(1)
+        raise ScreeningError(f"None of the labelled images could be assessed. {commonest}")
+    return Sample(images.assign(log_odds=images.log_odds.where(images.assessed)), population, left_out)
 
 
-def _without_copies(images: pd.DataFrame, left_out: dict[str, list[str]]) -> pd.DataFrame:
-    """People who share a picture are one person. A picture counts once, or not at all if its labels differ."""
-    same = DisjointSet([*images.person, *images.pixels])
-    for person, pixels in zip(images.person, images.pixels, strict=True):
-        same.merge(person, pixels)
-    images["person"] = pd.factorize(np.array([same[person] for person in images.person], object))[0]
-    conflict = images.groupby("pixels")[["positive", "grade"]].transform("nunique").max(axis=1) > 1
-    repeat = images.pixels.duplicated() & ~conflict
-    for why, which in (("Copies with conflicting labels", conflict), ("Copies of another image", repeat)):
-        if which.any():
-            left_out[why] += images.file[which].tolist()
-    return images[~(conflict | repeat)].drop(columns="pixels").reset_index(drop=True)
-
-
-def by_person(images: pd.DataFrame) -> pd.DataFrame:
-    """One `raw` score each: the highest. A positive person counts as found only through an image of the disease."""
-    counted = images[images.positive == images.groupby("person").positive.transform("any")]
-    return counted.groupby("person").agg({"positive": "max", "raw": "max", "old": "max", "extras": "first"})
-
-
-def folds(images: pd.DataFrame) -> list[np.ndarray]:
-    """Five masks over the images, with each person in one."""
-    sick = images.groupby("person").positive.any()
-    splits = StratifiedKFold(5, shuffle=True, random_state=0).split(sick, sick)
-    return [images.person.isin(sick.index[test]).to_numpy() for _, test in splits]
+def _too_young_or_old(age: float | None, population: Population) -> object:
+    try:
+        check_age(age, population)
+    except CannotAssess as error:
+        return error.reason
+    return None

@@ -1,32 +1,38 @@
-"""Recalibrate on a site's own labelled images."""
+"""Recalibrate on a site's own people."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from screening.calibration import fit, metrics, thresholds
-from screening.calibration.heads import Scoring, choose
-from screening.calibration.labels import Columns, read_labels
-from screening.calibration.sample import Progress, Sample, by_person, collect, folds
+from screening import settings
+from screening.calibration import fit, metrics, thresholds, verification
+from screening.calibration.cohort import Cohort, LeftOut, Progress
+from screening.calibration.fitter import by_person, figures_of, fit_scores
+from screening.calibration.heads import Choice, Start, choose, outcomes
+from screening.calibration.sample import Sample, collect
 from screening.calibration.thresholds import FEWEST
 from screening.core.errors import ScreeningError
-from screening.models import catalogue, weights
-from screening.models.encoder import Encoder
-from screening.models.runtime import Device
 from screening.pipeline.gate import gate_for
-from screening.pipeline.screener import Screener, belongs
-from screening.profiles import store
-from screening.profiles.evidence import Evidence, Figures, OperatingPoint, Population
+from screening.pipeline.screener import Screener
+from screening.profiles import identity
+from screening.profiles.evidence import Evidence, OperatingPoint, Population
 from screening.profiles.profile import Profile
-from screening.profiles.scoring import sigmoid
-from screening.tasks import Task
 
-VERIFICATION = (
+_FOR_AN_APPEARANCE = 60  # images
+_PERSON_COLUMNS = ["person", "positive", "weight", "log_odds", "old", "extras", "age", "sex", "device"]
+
+_IF_ONLY_REFERRED = (
     "If only people who had been referred were tested and labelled, the missed cases are absent and sensitivity "
     "is overstated. Label everyone in a period, or a random sample of them."
 )
+_THESE_PEOPLE = "The figures cover assessed images from this population only."
+_BY_HAND = "The threshold was set by hand on these same people, so sensitivity and specificity are optimistic."
+_UNKNOWN_LEARNERS = (
+    "It was not recorded whom this head learnt from, so no guarantee is given: if they are among the people it was "
+    "judged on, the figures flatter it."
+)
+_OWN_LIMITS = (_IF_ONLY_REFERRED, _THESE_PEOPLE, _BY_HAND, _UNKNOWN_LEARNERS, verification.ONLY_REFERRED)
 
 
 @dataclass(frozen=True)
@@ -34,186 +40,169 @@ class Proposal:
     """A new profile beside the one in use. Nothing is stored until `store.add` or `screener.activate`."""
 
     profile: Profile
-    old: Profile | None
-    people: pd.DataFrame  # held out: positive, probability, referred, held_out_probability, old, extras
-    left_out: dict[str, list[str]]
-    scoring: str  # what the labels held, and what became of the head
+    old: Profile | None  # the active one
+    people: pd.DataFrame  # held out and assessed, as the fitter gives them, with `old`: the probability in use
+    left_out: LeftOut
+    summary: str  # what the labels held, and what became of the head
+    question: str = ""  # about labels that were not understood
+    only_referred: bool = False  # then no sensitivity is known, and the threshold in use is kept
+
+    @property
+    def cautions(self) -> list[str]:
+        """The limits of this calibration, without those of the model that it started from."""
+        return [limit for limit in self.profile.evidence.limits if limit in _OWN_LIMITS]
 
     def at_threshold(self, threshold: float) -> "Proposal":
-        """With a threshold moved by hand, which gives up the promise."""
+        """With a threshold moved by hand, which gives up the guarantee."""
         people = self.people.assign(referred=self.people.probability >= threshold)
-        limit = "The threshold was set by hand on these same people, so sensitivity and specificity are optimistic."
-        evidence = self.profile.evidence
-        profile = self.profile.replaced(
-            threshold=threshold,
-            operating_point=OperatingPoint(rule="manual"),
-            evidence=evidence.model_copy(update={"figures": (_figures(people),), "limits": (*evidence.limits, limit)}),
-        )
-        return replace(self, profile=profile.named_by_content(), people=people)
+        profile = self.profile.with_threshold(threshold, OperatingPoint(rule="manual"), self.profile.site)
+        if not self.only_referred:
+            (fitted,) = profile.evidence.figures
+            figures = figures_of(people, fitted.data).model_copy(update={"not_assessed": fitted.not_assessed})
+            changes = {"figures": (figures,), "threshold": None, "limits": (*profile.evidence.limits, _BY_HAND)}
+            profile = profile.replaced(evidence=profile.evidence.model_copy(update=changes)).named_by_content()
+        return replace(self, profile=profile, people=people)
 
 
-def operating_point(
-    task: Task, sensitivity: float | None, specificity: float | None, best_f1: bool, point_estimate: bool
-) -> OperatingPoint:
-    if (sensitivity is not None) + (specificity is not None) + best_f1 > 1:
-        raise ScreeningError("Choose one of a sensitivity, a specificity and best F1.")
-    if best_f1:
-        return OperatingPoint(rule="f1")
-    target = next(value for value in (sensitivity, specificity, task.sensitivity) if value is not None)
-    if not 0 < target < 1:
-        raise ScreeningError(f"The target must lie between 0 and 1, such as 0.9, and {target:g} does not.")
-    confidence = None if point_estimate else thresholds.CONFIDENCE
-    return OperatingPoint(
-        rule="sensitivity" if specificity is None else "specificity", target=target, confidence=confidence
-    )
+def site_name(given: str = "") -> str:
+    return " ".join(given.split()) or settings.load().clinic or "an unnamed site"
 
 
-def calibrate(
-    folder: str | Path,
-    task: str,
-    *,
-    labels: str | Path | None = None,
-    columns: Columns | None = None,
-    model: str | None = None,
-    profile: str | Path | None = None,
-    sensitivity: float | None = None,
-    specificity: float | None = None,
-    best_f1: bool = False,
-    point_estimate: bool = False,
-    site: str = "this site's own patients",
-    device: Device = "auto",
-    progress: Progress = lambda done, total: None,
+def propose(
+    cohort: Cohort, start: Start, old: Screener | None, point: OperatingPoint, site: str, progress: Progress
 ) -> Proposal:
-    """Fit a profile to a folder, labelled by a table or its sub-folders, starting from `model` or `profile`."""
-    base = store.resolve(task, model, profile) if profile else store.find(task, model)
-    question = base.task if base else store.task(task)
-    point = operating_point(question, sensitivity, specificity, best_f1, point_estimate)
-    found = read_labels(Path(folder), question, Path(labels) if labels else None, columns)
-    _check_counts(np.array([label.positive for label in found.by_file.values()]), point, "images")
-
-    active = store.find(task)
-    start = _starting_point(question, model, base, device)
-    in_use = base if base and base.above_chance else active
-    ages = base or active
-    population = (ages.population if ages else Population(description="")).model_copy(update={"description": site})
-    try:
-        old = Screener(in_use, device) if in_use else None
-    except ScreeningError:  # a profile that no longer works is a reason to calibrate, not an obstacle
-        old = in_use = None
-    sample = collect(Path(folder), found, start.encoder, question.kind, population, start.shrink, old, progress)
-    return propose(sample, start, in_use, point)
+    cohort.check_both_outcomes()
+    earlier = start.base or (old.profile if old else None)
+    population = earlier.population if earlier else Population(description="")
+    sample = collect(cohort, start, old, population, progress)
+    return from_sample(sample, cohort, start, old.profile if old else None, point, site)
 
 
-def _starting_point(task: Task, model: str | None, base: Profile | None, device: Device) -> Scoring:
-    if base:
-        name, method = base.encoder, base.method
-    else:
-        model = model or {"chest": "chest-probe", "fundus": "retina-probe"}[task.kind]
-        if model not in store.models(task):
-            raise ScreeningError(store.how_to_get(task, model))
-        method = "probe" if model.endswith("-probe") else "zero-shot"
-        name = store.encoder_of(model)
-    spec = catalogue.load(name)
-    if model and not spec.installed:
-        weights.install(spec)
-    encoder = Encoder(spec, device)
-    if base and belongs(base, encoder):
-        return Scoring(encoder, task, method, base.head, base.calibration.class_temperature, base.shrink)
-    if method == "zero-shot":
-        return Scoring(encoder, task, method, fit.zero_shot(encoder, task))
-    return Scoring(encoder, task, "probe", None)
+def from_sample(
+    sample: Sample, cohort: Cohort, start: Start, old: Profile | None, point: OperatingPoint, site: str
+) -> Proposal:
+    """Fix the scoring on one part of the people, then calibrate it and set the threshold on the rest."""
+    assessed = sample.images[sample.images.assessed]
+    _check_direction(assessed)
+    if _only_referred(cohort, assessed, old):
+        return _threshold_kept(sample, cohort, start, old, site)
+    taught = assessed[assessed.taught].person.nunique()
+    stay_out = f"{taught} people taught the model earlier, and so cannot judge it." if taught else ""
+    _check_counts(outcomes(assessed[~assessed.taught]), point, cohort, stay_out)
 
-
-def propose(sample: Sample, start: Scoring, old: Profile | None, point: OperatingPoint) -> Proposal:
-    """Freeze the scoring on one part of the people, then calibrate it and set the threshold on the rest."""
-    outcomes = sample.images.groupby("person").positive.agg(["any", "nunique"])
-    _check_counts(outcomes["any"].to_numpy(), point, "people")
-    _check_direction(sample.images)
-    scoring, held_out, why = choose(start, sample, {side: _needed(point, side) for side in (True, False)})
-    assert scoring.head
-
-    images = sample.images.assign(raw=scoring.log_odds(sample.features))[held_out]
-    calibration = fit.calibration(images.raw.to_numpy(), images.positive.to_numpy(), scoring.class_temperature)
-    people = by_person(images)
-    positive, scores = people.positive.to_numpy(), calibration.log_odds(people.raw.to_numpy())
-    people["probability"] = sigmoid(scores)
-    people["referred"] = thresholds.held_out_referrals(positive, scores, point)
-    people["held_out_probability"] = _held_out_probabilities(images, people)
-    figures = _figures(people)
+    heaviest = assessed.weight.max() / assessed.weight.min()
+    choice = choose(start, sample.images, {positive: _needed(point, positive, heaviest) for positive in (True, False)})
+    if choice.scorer.learners is None:
+        point = point.model_copy(update={"confidence": None})
+    fitted = fit_scores(choice.held_out[_PERSON_COLUMNS].assign(site=site).drop(columns="old"), point)
+    if point.confidence and not fitted.point.confidence:
+        raise _with_way_out(
+            cohort,
+            f"A {point} takes more results than these, because one person tested stands for up to {heaviest:.3g} who "
+            "were not. Wait for more or raise the audit share",
+        )
+    (figures,) = fitted.figures
     if not figures.auroc.above_chance:
         cause = "The labels look reversed" if figures.auroc.high < 0.5 else "The model is near chance on these images"
         raise ScreeningError(f"{cause} (AUROC {figures.auroc}). Check the labels and the task, or try another model.")
 
-    counted = f"{len(sample.images)} images of {len(outcomes)} people"
-    looks = (fit.look(sample.looks),) if len(sample.looks) >= 60 else ()
-    profile = fit.sealed(
-        scoring.encoder,
-        scoring.task,
-        scoring.method,
-        scoring.head,
-        scoring.shrink,
-        calibration=calibration,
-        operating_point=point,
-        threshold=float(np.clip(sigmoid(thresholds.threshold(positive, scores, point)), 1e-300, 1 - 1e-15)),
-        population=sample.population.model_copy(
-            update={"gate": gate_for(scoring.task.kind).appearance_id, "looks": looks}
-        ),
-        evidence=Evidence(
-            data=(
-                f"{counted}: {sample.population.description}.",
-                f"Encoder: {scoring.encoder.spec.title}; {scoring.encoder.spec.licence}.",
-            ),
-            figures=(figures,),
-            limits=(VERIFICATION, "The figures cover assessed images from this population only."),
-        ),
+    figures = figures.model_copy(update={"not_assessed": max(figures.not_assessed or 0, cohort.not_assessed)})
+    calibration = fitted.calibration.model_copy(update={"store": identity.store_token(create=True)})
+    counted = f"{len(assessed)} images of {assessed.person.nunique()} people"
+    evidence = _evidence(start, choice, cohort, f"{counted}: {site}.").model_copy(update={"figures": (figures,)})
+    population = _population(sample, start, site)
+    profile = choice.scorer.profile(replace(fitted, calibration=calibration), population, evidence, site)
+    people = fitted.people.assign(old=by_person(choice.held_out[["person", "positive", "old"]], "old").old)
+    summary = (cohort.origin, f"There are {counted}{_mixed(assessed)}.", stay_out, choice.why, population.age_limits)
+    return Proposal(
+        profile,
+        old,
+        people.dropna(subset="log_odds"),
+        sample.left_out,
+        " ".join(filter(None, summary)),
+        cohort.question,
     )
-    mixed = (
-        f"; {both} have images of both outcomes and count as positive"
-        if (both := (outcomes["nunique"] > 1).sum())
-        else ""
+
+
+def _only_referred(cohort: Cohort, assessed: pd.DataFrame, old: Profile | None) -> bool:
+    if cohort.only_referred is not None or not old:
+        return bool(cohort.only_referred)
+    return verification.cut_off_at(old.threshold, assessed.groupby("person").old.max().dropna().to_numpy())
+
+
+def _threshold_kept(sample: Sample, cohort: Cohort, start: Start, old: Profile | None, site: str) -> Proposal:
+    """Any higher threshold would lose cases on top of an unknown number, so the one in use stays."""
+    if not (old and start.base and start.base.name == old.name):
+        raise ScreeningError(
+            f"{verification.ONLY_REFERRED} Another model cannot be fitted to them. {verification.CURE}"
+        )
+    people = by_person(sample.images[_PERSON_COLUMNS], "log_odds", "old").dropna(subset="old")
+    people = people.assign(
+        probability=people.old, held_out_probability=people.old, referred=people.old >= old.threshold
     )
-    summary = f"{sample.origin} There are {counted}{mixed}. {why} {sample.population.age_limits}"
-    return Proposal(profile, old, people, sample.left_out, summary.strip())
+    limits = tuple(dict.fromkeys((*old.evidence.limits, verification.ONLY_REFERRED)))
+    limited = old.replaced(evidence=old.evidence.model_copy(update={"limits": limits}))
+    profile = limited.with_threshold(old.threshold, OperatingPoint(rule="kept"), site)
+    return Proposal(profile, old, people, sample.left_out, cohort.origin, only_referred=True)
 
 
-def _needed(point: OperatingPoint, positive: bool) -> int:
-    promised = point.target and point.confidence and positive == (point.rule == "sensitivity")
-    return max(thresholds.people_needed(point.target), FEWEST) if promised and point.target else FEWEST
+def _evidence(start: Start, choice: Choice, cohort: Cohort, data: str) -> Evidence:
+    """The terms and limits of the model that it started from still hold."""
+    earlier = start.base.evidence if start.base else Evidence(data=(), figures=())
+    encoder = f"Encoder: {start.encoder.spec.title}; {start.encoder.spec.licence}."
+    limits = [_THESE_PEOPLE]
+    if cohort.only_referred is None:
+        limits.append(_IF_ONLY_REFERRED)
+    if choice.scorer.learners is None:
+        limits.append(_UNKNOWN_LEARNERS)
+    limits += [limit for limit in earlier.limits if limit not in _OWN_LIMITS]
+    return Evidence(data=tuple(dict.fromkeys((data, *earlier.data, encoder))), figures=(), limits=tuple(limits))
 
 
-def _check_counts(positive: np.ndarray, point: OperatingPoint, unit: str) -> None:
-    for side, word in ((True, "positive"), (False, "negative")):
-        if not (positive == side).any():
-            raise ScreeningError(f"The labels hold only one class: there are no {word} {unit}. Both are needed.")
-    for side, word in ((True, "positive"), (False, "negative")):
-        if (count := int((positive == side).sum())) < (needed := _needed(point, side)):
+def _population(sample: Sample, start: Start, site: str) -> Population:
+    seen = sample.images.appearance[sample.images.assessed].dropna()
+    changes: dict[str, object] = {"description": f"people screened at {site}"}
+    if len(seen) >= _FOR_AN_APPEARANCE:  # with fewer, it goes on knowing what the earlier profile knew
+        changes["gate"] = gate_for(start.task.kind).appearance_id
+        changes["appearances"] = (fit.appearance(np.stack(seen.tolist())),)
+    return sample.population.model_copy(update=changes)
+
+
+def _mixed(images: pd.DataFrame) -> str:
+    both = (images.groupby("person").positive.nunique() > 1).sum()
+    return f"; {both} have images of both outcomes and count as positive" if both else ""
+
+
+def _needed(point: OperatingPoint, positive: bool, heaviest: float = 1) -> int:
+    if point.target and point.confidence and positive == (point.rule == "sensitivity"):
+        return max(round(heaviest * thresholds.people_needed(point.target)), FEWEST)
+    return FEWEST
+
+
+def _check_counts(positives: pd.Series, point: OperatingPoint, cohort: Cohort, stay_out: str) -> None:
+    for positive, name in ((True, "positive"), (False, "negative")):
+        count, needed = int((positives == positive).sum()), _needed(point, positive)
+        if count < needed:
             aim = f"A {point}" if needed > FEWEST else "Calibration"
-            offer = ", or accept a point estimate with no promise (--point-estimate)" if count >= FEWEST else ""
-            raise ScreeningError(
-                f"{aim} takes at least {needed} {word} people, and there are {count} {word} {unit}. Label more{offer}."
-            )
+            problem = f"{aim} takes at least {needed} {name} people who can be assessed, and there are {count}."
+            problem = f"{problem} {stay_out}".strip()
+            if count < FEWEST:
+                raise cohort.refusal(f"{problem} Gather more results.")
+            raise _with_way_out(cohort, f"{problem} Gather more results")
+
+
+def _with_way_out(cohort: Cohort, problem: str) -> ScreeningError:
+    error = cohort.refusal(f"{problem}, or accept a point estimate with no guarantee.")
+    error.add_note("For a point estimate, add --point-estimate.")
+    return error
 
 
 def _check_direction(images: pd.DataFrame) -> None:
     """A new head would learn reversed labels as readily as right ones, so ask the model in use."""
     scored = images.dropna(subset="old")
-    if (
-        scored.positive.nunique() == 2
-        and (found := metrics.auroc(scored.positive.to_numpy(), scored.old.to_numpy())).high < 0.5
-    ):
-        raise ScreeningError(f"The labels look reversed: the model in use scores the negatives higher (AUROC {found}).")
-
-
-def _held_out_probabilities(images: pd.DataFrame, people: pd.DataFrame) -> np.ndarray:
-    probabilities = np.zeros(len(people))
-    for test in folds(images):
-        calibration = fit.calibration(images.raw.to_numpy()[~test], images.positive.to_numpy()[~test])
-        which = people.index.isin(images.person[test])
-        probabilities[which] = sigmoid(calibration.log_odds(people.raw.to_numpy()[which]))
-    return probabilities
-
-
-def _figures(people: pd.DataFrame) -> Figures:
-    return metrics.figures(
-        "home", "people at this site", *(people[name].to_numpy() for name in ("positive", "raw", "referred"))
-    )
+    if scored.positive.nunique() == 2:
+        found = metrics.auroc(scored.positive.to_numpy(), scored.old.to_numpy())
+        if found.high < 0.5:
+            raise ScreeningError(
+                f"The labels look reversed: the model in use scores the negatives higher (AUROC {found})."
+            )

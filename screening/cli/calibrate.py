@@ -2,10 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from screening.cli import labelled
 from screening.cli.common import (
     DeviceOption,
     ModelOption,
@@ -18,17 +19,15 @@ from screening.cli.common import (
     progress_bar,
 )
 
-_COLUMN = "The table's {} column, if it is not found by name."
+if TYPE_CHECKING:
+    from screening.calibration.site import Proposal
 
 
 def calibrate(
-    folder: Annotated[
-        Path, typer.Argument(help="Images, in sub-folders named after the classes unless --labels is given.")
-    ],
     task: TaskOption,
-    labels: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="A CSV, TSV or Excel table of confirmed results.")
-    ] = None,
+    folder: labelled.Folder = None,
+    labels: labelled.Labels = None,
+    register: labelled.Register = False,
     model: ModelOption = None,
     profile: ProfileOption = None,
     sensitivity: Annotated[
@@ -43,64 +42,70 @@ def calibrate(
     report: Annotated[
         Path | None, typer.Option(help="Where to write the HTML report. By default, in your store.")
     ] = None,
-    site: Annotated[
-        str, typer.Option(help="Who these people are, for the profile's description.")
-    ] = "this site's own patients",
-    file_column: Annotated[str | None, typer.Option(help=_COLUMN.format("file"))] = None,
-    label_column: Annotated[str | None, typer.Option(help=_COLUMN.format("label"))] = None,
-    person_column: Annotated[str | None, typer.Option(help=_COLUMN.format("person"))] = None,
+    site: Annotated[str, typer.Option(help="The site's name. By default, the clinic's in the settings.")] = "",
+    test_cost: labelled.TestCost = None,
+    findings: labelled.Findings = False,
+    start_date: labelled.From = None,
+    end_date: labelled.To = None,
+    everyone_tested: labelled.EveryoneTested = False,
+    positive: labelled.Positive = None,
+    negative: labelled.Negative = None,
+    file_column: labelled.FileColumn = None,
+    label_column: labelled.LabelColumn = None,
+    person_column: labelled.PersonColumn = None,
     overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
-    """Fit a profile on your own labelled images, compare it with the one in use, and activate it."""
-    from screening import home
-    from screening.calibration import review
-    from screening.calibration.labels import Columns
-    from screening.calibration.site import VERIFICATION, calibrate
-    from screening.pipeline.screener import activate
-    from screening.profiles import store
-    from screening.reports import calibration_report
+    """Fit a profile on your own people, compare it with the one in use, and activate it unless it is worse."""
+    options = dict(locals())  # each is a keyword of the function that does the work
+    from screening import api
+    from screening.reports.calibration import keep_report
 
     for path in filter(None, (out, report)):
         check_new(path, overwrite)
     with progress_bar("Scoring") as progress:
-        proposal = calibrate(
-            folder,
-            task,
-            labels=labels,
-            columns=Columns(file_column, label_column, person_column),
-            model=model,
-            profile=profile,
-            sensitivity=sensitivity,
-            specificity=specificity,
-            best_f1=best_f1,
-            point_estimate=point_estimate,
-            site=site,
-            device=device,
-            progress=progress,
-        )
-    new = proposal.profile
-    for why, what in proposal.left_out.items():
-        print(f"Left out. {why} ({len(what)}): {'; '.join(what[:10])}{'; see the report' if what[10:] else ''}")
-    print(f"{proposal.scoring}\nThreshold {new.threshold:.4g}: {new.operating_point}.\n")
+        proposal = api.calibrate(**options | {"overwrite": True, "progress": progress})
+    labelled.print_left_out(proposal.left_out)
+    _print_review(proposal)
+    print(f"Report: {report or keep_report(proposal, test_cost=test_cost)}")
+    if out:
+        print(f"Wrote {out}. Nothing was activated.")
+    elif proposal.only_referred:
+        print("Nothing was changed.")
+    else:
+        _offer(proposal)
+
+
+def _print_review(proposal: "Proposal") -> None:
+    from screening.calibration import verification
+    from screening.calibration.review import Review
+
+    if proposal.only_referred:
+        print(f"{proposal.summary}\n{verification.ONLY_REFERRED} The threshold stays as it is.\n{verification.CURE}")
+        print("If these people were tested whatever their screening result, add --everyone-tested.")
+        return
+    review, new = Review(proposal), proposal.profile
+    print(f"{proposal.summary}\nThreshold {new.threshold:.4g}: {new.operating_point}.\n")
     print_table(
         ("Held-out people", "Positive", "Negative", "AUROC", "Sensitivity", "Specificity"),
         [
-            (f.data, str(f.positives), str(f.negatives), f"{f.auroc}", f"{f.sensitivity}", f"{f.specificity}")
-            for f in review.compared(proposal)
+            (name, str(f.positives), str(f.negatives), f"{f.auroc}", f"{f.sensitivity}", f"{f.specificity}")
+            for name, f in review.figures.items()
         ],
     )
-    print(f"\n{review.changes(proposal)}\n{VERIFICATION}")
-    report = report or home.folder("reports") / f"{new.name}.html"
-    home.write(report, calibration_report(proposal))
-    print(f"Report: {report}")
-    if out:
-        home.write(out, new.to_json())
-        print(f"Wrote {out}. Nothing was activated.")
-        return
-    name = store.add(new).name
-    if not sys.stdin.isatty() or agreed("Use the new profile from now on?"):
+    worse = review.worse and f"The new profile is clearly worse. {review.worse}"
+    print("", *filter(None, (review.changes, review.scale, proposal.question, *proposal.cautions, worse)), sep="\n")
+
+
+def _offer(proposal: "Proposal") -> None:
+    """A script activates it unasked, unless it is clearly worse."""
+    from screening.calibration.review import Review
+    from screening.pipeline.screener import activate
+    from screening.profiles import store
+
+    new = store.add(proposal.profile)
+    if agreed("Use the new profile from now on?") or not (sys.stdin.isatty() or Review(proposal).worse):
         activate(new)
-        print(f"Activated {name}. To undo: screening profiles rollback {task}")
+        print(f"Activated {new.name}. To undo: screening profiles rollback {new.task.name}")
     else:
-        print(f"Stored {name}. To use it: screening profiles activate {name}")
+        print(f"Stored {new.name}, which is not active. To use it: screening profiles activate {new.name}")

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from screening.cli.common import OverwriteOption, check_new, new_app, print_table, say
+from screening.cli import labelled
+from screening.cli.common import DeviceOption, OverwriteOption, check_new, new_app, print_table, progress_bar, say
 
-app = new_app("List, show, activate, roll back, export and import profiles.", no_args_is_help=True)
+app = new_app("List, show, activate, roll back, export and import profiles, or set a threshold.", no_args_is_help=True)
 NameArgument = Annotated[str, typer.Argument(help="A stored profile's name, or a file.")]
 
 
@@ -19,10 +20,15 @@ def list_profiles(task: Annotated[str | None, typer.Option(help="Only this task'
     profiles, problems = store.everything()
     chosen = sorted((profile for profile in profiles if task in (None, profile.task.name)), key=lambda p: p.task.name)
     print_table(
-        ("Task", "Profile", "Model", "Status"), [(p.task.name, p.name, p.model.name, store.status(p)) for p in chosen]
+        ("Task", "Profile", "Model", "Date", "Site", "Threshold", "Status"),
+        [(p.task.name, p.name, p.model.name, p.date, p.site, f"{p.threshold:.3g}", store.status(p)) for p in chosen],
     )
     for problem in problems:
         say(problem)
+    for profile in chosen:
+        if store.is_active(profile) and (newer := store.newer(profile)):
+            compare = f"screening evaluate --register --task {newer.task.name} --out DIR"
+            say(f"{newer.name} is newer. To compare: {compare} --profile {profile.name} --profile {newer.name}")
 
 
 @app.command()
@@ -70,5 +76,58 @@ def import_profile(file: Path) -> None:
     from screening.profiles import store
     from screening.profiles.profile import read_profile
 
-    name = store.add(read_profile(file)).name
-    print(f"Stored {name}. To use it: screening profiles activate {name}")
+    profile = store.add(read_profile(file))
+    how = "" if store.is_active(profile) else f" To use it: screening profiles activate {profile.name}"
+    print(f"{store.imported_notice(profile)}{how}")
+
+
+@app.command()
+def threshold(
+    task: Annotated[str, typer.Argument(help="The task whose active profile gets the threshold.")],
+    refer_share: Annotated[
+        float | None, typer.Option(help="The share of visits that you can refer, such as 0.15.")
+    ] = None,
+    refer_count: Annotated[int | None, typer.Option(help="Or how many of the period's visits you could refer.")] = None,
+    value: Annotated[float | None, typer.Option(help="Or the threshold itself, such as 0.3.")] = None,
+    start_date: labelled.From = None,
+    end_date: labelled.To = None,
+    test_cost: labelled.TestCost = None,
+    table: Annotated[
+        Path | None, typer.Option(help="Write cases, tests and cost at every threshold to this CSV.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Write the profile to this file, and activate nothing.")] = None,
+    overwrite: OverwriteOption = False,
+    device: DeviceOption = "auto",
+) -> None:
+    """Set the threshold from how many people you can refer, or by value. With neither, only show the choices."""
+    from screening import home
+    from screening.calibration import verification
+    from screening.calibration.capacity import Workload
+    from screening.calibration.registered import Period
+    from screening.pipeline.screener import activate
+    from screening.reports.calibration import thresholds_of
+    from screening.tables.writing import write_frame
+
+    for path in filter(None, (table, out)):
+        check_new(path, overwrite)
+    with progress_bar("Scoring") as progress:
+        workload = Workload.of(task, Period.of(start_date, end_date), device, progress)
+    new = None
+    if out or (refer_share, refer_count, value) != (None, None, None):
+        new = workload.with_threshold(refer_share=refer_share, refer_count=refer_count, value=value)
+    if table:
+        write_frame(workload.every_threshold(test_cost), table)
+    if (rows := thresholds_of(workload, new, test_cost)) is not None:
+        print_table(list(rows), rows.values.tolist())
+    if workload.only_referred:
+        print(verification.ONLY_REFERRED, verification.CURE)
+    for name, profile in (("The threshold in use", workload.profile), ("The new threshold", new)):
+        if profile:
+            referred = workload.referred(profile.threshold)
+            print(f"{name}, {profile.threshold:.4g}, refers {referred:,} of {len(workload.visits):,} visits.")
+    print(*filter(None, (workload.notes, new and new.evidence.expectation)), sep="\n")
+    if new and out:
+        home.write(out, new.to_json())
+        print(f"Wrote {out}. Nothing was activated.")
+    elif new:
+        print(f"Activated {activate(new).name}. To undo: screening profiles rollback {task}")

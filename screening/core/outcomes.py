@@ -12,12 +12,13 @@ _TB = (
 )
 _OF_A_TEST = r"culture|complex|assay|test|plus|microscopy|pcr|g4"
 _TEST = rf"(?:(?:{_TB}|culture|complex) )*"
-_AMOUNT = r"(?:very low|low|medium|high|trace|scanty|tres faible|faible|moyen|eleve|muy bajo|bajo|medio|alto|[1-4] ?\+|\+{1,4})"  # noqa: E501
+_FEW_OR_MANY = r"(?:trace|scanty|[1-4] ?\+|\+{1,4})"  # enough alone, unlike `low` or `high`
+_AMOUNT = rf"(?:{_FEW_OR_MANY}|very low|low|medium|high|tres faible|faible|moyen|eleve|muy bajo|bajo|medio|alto)"
 _DETECTED = r"(?:detected|detectee?|detectad[oa]|positive?|positif|positiv[oa]|pos|\+ ?ve)"
 # Resistance is a second answer, given only for a positive sample. Its "not detected" says nothing about the first.
 _RESISTANCE = r"(?: (?:rif|rifampicine?|rifampin|rr)\b.*)?"
 _PATTERNS: dict[Outcome, str] = {
-    "positive": rf"{_TEST}(?:(?:trace )?{_DETECTED}(?: {_AMOUNT})?|{_AMOUNT}(?: {_DETECTED})?){_RESISTANCE}"
+    "positive": rf"{_TEST}(?:(?:trace )?{_DETECTED}(?: {_AMOUNT})?|{_FEW_OR_MANY}(?: {_DETECTED})?){_RESISTANCE}"
     r"|scanty \d+(?: afb)?|traces|trazas?|tracos|yes|y|oui|si|sim|true|1|confirmed|present",
     "negative": rf"{_TEST}(?:not detected|non detectee?|no detectad[oa]|nao detectad[oa]|undetected|negative?|negatif"
     r"|negativ[oa]|neg|-ve|no growth)|no (?:afb|mtb|tb)(?: seen| detected)?|no|n|non|nao|false|0|absent",

@@ -20,13 +20,7 @@ from screening.pipeline.eligibility import check_age
 from screening.pipeline.gate import Sight, gate_for
 from screening.pipeline.scan import Scan, Source
 from screening.profiles import store
-from screening.profiles.profile import Profile, fingerprint
-
-
-def belongs(profile: Profile, encoder: Encoder) -> bool:
-    return profile.fingerprint == fingerprint(
-        encoder, profile.task, profile.method, profile.head.feature, profile.shrink
-    )
+from screening.profiles.profile import Profile
 
 
 def _usable_encoder(profile: Profile, encoder: Encoder) -> Encoder:

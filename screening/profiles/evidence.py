@@ -45,6 +45,7 @@ class Evidence(Record):
     data: tuple[str, ...]  # credit and terms
     figures: tuple[Figures, ...]
     threshold: float | None = Field(default=None, gt=0, lt=1)  # of the figures, if the profile's was moved since
+    expectation: str = ""  # then, what the new one was expected to miss
     checks: dict[str, float] = Field(default_factory=dict)  # further measurements, by their description
     limits: tuple[str, ...] = ()
     needs_local_calibration: bool = False  # it was near chance at a second site, so it gives no decision

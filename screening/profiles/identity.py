@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import json
 import secrets
 from collections.abc import Iterable
 
@@ -9,10 +10,10 @@ from screening import home
 
 
 def _secret(create: bool) -> bytes:
-    """Random, and never leaves the store."""
-    path = home.folder("settings") / "site.key"
+    """Random, and leaves the store only in a backup."""
+    path = home.folder("settings") / "site-key.json"
     if create and not path.exists():
-        home.write(path, secrets.token_hex(32))
+        home.write(path, json.dumps(secrets.token_hex(32)))
     return path.read_bytes() if path.exists() else b""
 
 

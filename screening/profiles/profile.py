@@ -1,5 +1,6 @@
 """The profile format. A profile is data: it names an encoder, and holds no path, address or code."""
 
+import datetime
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -133,6 +134,18 @@ class Profile(Record):
 
     def replaced(self, **fields: object) -> "Profile":
         return Profile.model_validate(dict(self) | fields)
+
+    def with_threshold(self, threshold: float, point: OperatingPoint, site: str, expectation: str = "") -> "Profile":
+        """A new profile, dated today. Its figures remain those of the threshold that they were measured at."""
+        measured_at = self.evidence.threshold or self.threshold
+        changes = {"threshold": None if measured_at == threshold else measured_at, "expectation": expectation}
+        return self.replaced(
+            date=datetime.date.today().isoformat(),
+            site=site,
+            threshold=threshold,
+            operating_point=point,
+            evidence=self.evidence.model_copy(update=changes),
+        ).named_by_content()
 
     def named_by_content(self) -> "Profile":
         content = digest(self.model_dump(exclude={"name"}))[:8]

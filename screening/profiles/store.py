@@ -34,13 +34,17 @@ def load(name_or_file: str | Path) -> Profile:
 
 
 def everything() -> tuple[list[Profile], list[str]]:
-    """The profiles that open, and a message for each that does not."""
+    """The profiles that open, and a message for each that does not or is active but missing."""
     profiles, problems = [], []
     for path in files().values():
         try:
             profiles.append(read_profile(path))
         except ScreeningError as error:
             problems.append(str(error))
+    try:
+        problems += filter(None, map(_missing, _history()))
+    except ScreeningError as error:
+        problems.append(str(error))
     return profiles, problems
 
 
@@ -61,15 +65,22 @@ def active_name(task: str) -> str | None:
     return activated[-1] if activated else default_name(task)
 
 
+def is_active(profile: Profile) -> bool:
+    return active_name(profile.task.name) == profile.name
+
+
+def _missing(task: str) -> str:
+    if (name := active_name(task)) and name not in files():
+        return f"The active profile for {task}, '{name}', is missing. Import it again, roll back, or activate another."
+    return ""
+
+
 def find(task: str, model: str | None = None) -> Profile | None:
     """The active profile; for a named model, the last activated, else the newest shipped, else the newest."""
     if model is None:
-        if (name := active_name(task)) and name not in files():
-            raise ScreeningError(
-                f"The active profile for {task}, '{name}', is missing from the store. "
-                "Import it again, roll back, or activate another."
-            )
-        return load(name) if name else None
+        if problem := _missing(task):
+            raise ScreeningError(problem)
+        return load(name) if (name := active_name(task)) else None
     matches = {p.name: p for p in everything()[0] if (p.task.name, p.model.name) == (task, model)}
     for name in reversed(_history().get(task, [])):
         if name in matches:
@@ -163,15 +174,22 @@ def add(profile: Profile) -> Profile:
             home.write(home.folder("profiles") / f"{candidate.name}.json", candidate.to_json())
             return candidate
         with suppress(ScreeningError):  # a damaged file keeps its name
-            if read_profile(taken).to_json() == candidate.to_json():
+            if read_profile(taken).model_dump() == candidate.model_dump():
                 return candidate
     raise ScreeningError(f"A different profile is already stored as '{candidate.name}'.")
+
+
+def imported_notice(profile: Profile) -> str:
+    if is_active(profile):
+        return f"{profile.name} is the profile already in use."
+    elsewhere = f" It was made at {profile.site}." if profile.site and not profile.calibrated_here else ""
+    return f"Stored {profile.name}, which is not active yet.{elsewhere}"
 
 
 def status(profile: Profile) -> str:
     spec = catalogue.available().get(profile.encoder)
     notes = {
-        "active": active_name(profile.task.name) == profile.name,
+        "active": is_active(profile),
         "shipped": is_shipped(profile.name),
         "replaced by a later fit": successor(profile) is not None,
         "calibrated here": profile.calibrated_here,

@@ -3,16 +3,13 @@
 import base64
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from PIL import Image
 
 from screening.core.results import WORDS
 from screening.profiles.profile import Profile
-
-if TYPE_CHECKING:
-    from screening.calibration.site import Proposal
 
 STYLE = (Path(__file__).parent / "style.css").read_text(encoding="utf-8")
 
@@ -56,26 +53,3 @@ def card(profile: Profile, form: str = "html") -> str:
     # An imported profile's text must not become markup, links or remote pictures.
     markdown = MarkdownIt("zero").enable(["heading", "list", "table"])
     return f'<div class="page">{markdown.render(text)}</div>'
-
-
-def calibration_report(proposal: "Proposal", prevalence: float | None = None, *, whole: bool = True) -> str:
-    """`whole` gives a document of its own, with a slider; otherwise a fragment for the app."""
-    from screening.calibration import review
-    from screening.reports import plots
-
-    people = proposal.people
-    prevalence = people.positive.mean() if prevalence is None else prevalence
-    scored = people.dropna(subset="old")
-    curves = {"Profile in use": (scored.positive, scored.old)} if scored.positive.nunique() == 2 else {}
-    curves["New profile"] = (people.positive, people.held_out_probability)
-    return render(
-        "calibration_report.html" if whole else "calibration.html",
-        proposal=proposal,
-        prevalence=prevalence,
-        compared=review.compared(proposal),
-        changes=review.changes(proposal),
-        subgroups=review.subgroups(proposal),
-        outcome=review.per_thousand(proposal, prevalence),
-        roc=plots.roc(curves | {"New profile": (people.positive, people.probability)}),
-        reliability=plots.reliability(curves),
-    )

@@ -7,12 +7,16 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
-Curves = Mapping[str, tuple[Any, Any]]  # name -> (whether each is positive, its score)
+Curves = Mapping[str, tuple[Any, ...]]  # name -> (whether each is positive, its score, and perhaps its weight)
+
+
+def curve(people: pd.DataFrame, score: str) -> tuple[pd.Series, ...]:
+    return people.positive, people[score], people.weight
 
 
 def axes(title: str, across: str, up: str) -> Axes:
@@ -29,7 +33,8 @@ def styles() -> Iterator[dict[str, Any]]:
 
 
 def finished(plot: Axes) -> str:
-    plot.legend(fontsize=8, loc="lower right")
+    for text in plot.legend(fontsize=8, loc="lower right").get_texts():
+        text.set_parse_math(False)  # a column's name may hold dollar signs
     file = io.BytesIO()
     plot.figure.figure.savefig(file, format="svg")
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
@@ -38,15 +43,17 @@ def finished(plot: Axes) -> str:
 def roc(curves: Curves, title: str = "ROC curve") -> str:
     plot = axes(title, "Healthy people referred (1 - specificity)", "Cases found (sensitivity)")
     plot.plot((0, 1), (0, 1), color="lightgrey")
-    for (name, (positive, scores)), style in zip(curves.items(), styles(), strict=False):
-        plot.plot(*roc_curve(positive, scores)[:2], label=name, linestyle=style["linestyle"])
+    for (name, (positive, scores, *weights)), style in zip(curves.items(), styles(), strict=False):
+        rates = roc_curve(positive, scores, sample_weight=weights[0] if weights else None)
+        plot.plot(*rates[:2], label=name, linestyle=style["linestyle"])
     return finished(plot)
 
 
 def reliability(curves: Curves, title: str = "Reliability") -> str:
     plot = axes(title, "Probability given", "Share observed")
     plot.plot((0, 1), (0, 1), color="lightgrey")
-    for (name, (positive, scores)), style in zip(curves.items(), styles(), strict=False):
-        bins = int(np.clip(len(positive) // 25, 3, 10))
-        plot.plot(*calibration_curve(positive, scores, n_bins=bins, strategy="quantile")[::-1], label=name, **style)
+    for (name, (positive, scores, *weights)), style in zip(curves.items(), styles(), strict=False):
+        pairs, weight = np.c_[scores, positive], np.asarray(weights[0]) if weights else np.ones(len(scores))
+        bins = np.array_split(pairs[:, 0].argsort(), min(np.clip(len(pairs) // 25, 3, 10), len(pairs)))
+        plot.plot(*np.transpose([np.average(pairs[rows], 0, weight[rows]) for rows in bins]), label=name, **style)
     return finished(plot)

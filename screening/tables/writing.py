@@ -5,10 +5,13 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from screening import home
 from screening.core.errors import ScreeningError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 _FEWEST_COLUMNS = 9
@@ -59,3 +62,9 @@ def writing(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping[st
         scratch.replace(path)
     except OSError as error:
         raise home.unwritable(path, error) from error
+
+
+def write_frame(frame: "pd.DataFrame", path: Path) -> None:
+    with writing(path, list(frame)) as write:
+        for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
+            write(row)

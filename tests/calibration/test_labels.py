@@ -6,9 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from screening import ScreeningError, tasks
-from screening.calibration.labels import Columns, Label, read_labels
+from screening.calibration.labels import Columns, read_labels
+from screening.calibration.layout import people_by_layout
+from screening.calibration.vocabulary import Label, Vocabulary
 
 SICK, WELL = Label(True, 1), Label(False, 0)
+
+
+def words(task, **explained):
+    return Vocabulary(tasks.load(task), explained)
 
 
 @pytest.fixture
@@ -21,7 +27,7 @@ def folder(tmp_path):
 
 def labels(folder, text, task="tuberculosis", **columns):
     (folder.parent / "t.csv").write_text(text, encoding="utf-8")
-    return read_labels(folder, tasks.load(task), folder.parent / "t.csv", Columns(**columns))
+    return read_labels(folder, words(task), folder.parent / "t.csv", Columns(**columns))
 
 
 @given(
@@ -32,19 +38,19 @@ def labels(folder, text, task="tuberculosis", **columns):
     st.sampled_from([[], [["Clinic export, March"], []], [["Exported", "today"]]]),
     st.sampled_from(["sub/Bé.JPG", "bé", "Bé.png", "C:\\x\\sub\\Bé.jpg"]),
 )
-def test_a_table_as_people_save_it(folder, separator, encoding, case, words, title, name):
+def test_a_table_as_people_save_it(folder, separator, encoding, case, texts, title, name):
     grid = [
         *title,
         ["File name", "Result", "Sex"],
-        ["a", words[0], "F"],
+        ["a", texts[0], "F"],
         [],
         ["", "", ""],
-        [name, words[1], "M"],
-        ["1.2.840.3", f" {words[0]} ", ""],
+        [name, texts[1], "M"],
+        ["1.2.840.3", f" {texts[0]} ", ""],
     ]
     with (folder.parent / "t.csv").open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=separator).writerows([case(cell) for cell in row] for row in grid)
-    found = read_labels(folder, tasks.load("tuberculosis"), folder.parent / "t.csv")
+    found = read_labels(folder, words("tuberculosis"), folder.parent / "t.csv")
     assert found.by_file == {"a.png": SICK, "sub/Bé.JPG": WELL, "1.2.840.3": SICK}
     assert found.left_out == {"Files with no row": ["17.dcm"]}
 
@@ -56,7 +62,7 @@ def test_a_workbook_with_a_cover_sheet_and_numbers(folder):
     for row in (["Results"], [], ["Patient ID", "Image", "TB"], [5, 17, True], [5, "a", 0]):
         sheet.append(row)
     book.save(folder.parent / "t.xlsx")
-    found = read_labels(folder, tasks.load("tuberculosis"), folder.parent / "t.xlsx")
+    found = read_labels(folder, words("tuberculosis"), folder.parent / "t.xlsx")
     assert (found.by_file, set(found.people.values())) == ({"17.dcm": SICK, "a.png": WELL}, {"5"})
 
 
@@ -92,7 +98,7 @@ def test_class_folders(tmp_path):
     for name in ("No_DR/a", "Severe/p1/1/b", "POSITIVE/c", "unsure/d", "negative/severe/e"):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).touch()
-    found = read_labels(tmp_path, tasks.load("diabetic-retinopathy"))
+    found = read_labels(tmp_path, words("diabetic-retinopathy"))
     assert found.by_file == {"No_DR/a": WELL, "Severe/p1/1/b": Label(True, 3), "POSITIVE/c": Label(True, None)}
     assert found.left_out == {
         "Conflicting labels": ["negative/severe/e"],
@@ -118,15 +124,13 @@ def test_serial_numbers_are_not_taken_for_file_names(folder):
 @pytest.mark.parametrize(("encoding", "name"), [("cp1251", "Иванова Мария"), ("cp932", "山田 花子"), ("gbk", "王小明")])
 def test_excel_from_other_countries(folder, encoding, name):
     (folder.parent / "t.csv").write_text(f"file;result;note\na;yes;{name}\n17;no;{name}\n", encoding=encoding)
-    assert read_labels(folder, tasks.load("tuberculosis"), folder.parent / "t.csv").by_file == {
-        "a.png": SICK,
-        "17.dcm": WELL,
-    }
+    found = read_labels(folder, words("tuberculosis"), folder.parent / "t.csv")
+    assert (found.by_file, found.extras["a.png"]) == ({"a.png": SICK, "17.dcm": WELL}, {"note": name})
 
 
 def test_two_eyes_in_two_class_folders_are_one_person(tmp_path):
     for name in ("negative/13_left.jpg", "positive/13_right.jpg"):
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).touch()
-    first, second = read_labels(tmp_path, tasks.load("glaucoma")).people.values()
+    first, second = read_labels(tmp_path, words("glaucoma")).people.values()
     assert first == second

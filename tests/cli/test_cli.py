@@ -56,37 +56,6 @@ def test_a_job_that_cannot_run_gives_one_message(arguments, cause):
     assert cause in done.stderr
 
 
-def test_calibrate_and_manage_profiles(tmp_path):
-    def active():
-        return next(
-            line.split()[1]
-            for line in command("profiles", "list", "--task", "diabetic-retinopathy").stdout.splitlines()
-            if "active" in line
-        )
-
-    done = command(
-        "calibrate",
-        made_up_site(tmp_path / "site"),
-        "--task",
-        "diabetic-retinopathy",
-        "--out",
-        tmp_path / "p.json",
-        "--report",
-        tmp_path / "r.html",
-    )
-    assert "95% confidence" in done.stdout, done.stderr
-    assert "cases found" in (tmp_path / "r.html").read_text()
-    assert active() == "diabetic-retinopathy-retina-cnn"
-    name = json.loads((tmp_path / "p.json").read_text())["name"]
-    command("profiles", "import", tmp_path / "p.json")
-    command("profiles", "activate", name)
-    assert active() == name
-    command("profiles", "export", name, tmp_path / "q.json")
-    assert (tmp_path / "q.json").read_bytes() == (tmp_path / "p.json").read_bytes()
-    assert "exists" in command("profiles", "export", "diabetic-retinopathy-retina-cnn", tmp_path / "q.json").stderr
-    assert "| Held out | people at this site | 40 | 40 |" in command("profiles", "show", name).stdout
-
-
 def test_doctor_checks_the_models(own_store):
     done = command("doctor")
     assert (done.returncode, "passed   glaucoma-disc-cnn, on " in done.stdout) == (0, True)

@@ -10,7 +10,7 @@ WORDS = {
     "não detectado;0;No;TB -ve",
     "invalid": "INVALID;Error 5007;NO RESULT;Contaminated;indeterminate",
     "pending": "Pending;not done;en attente;N/A;-;",
-    None: "not positive;positive?;?TB;RIF resistance NOT DETECTED;HIV positive;2;-1;MTB;possible;<1;"
+    None: "not positive;positive?;?TB;RIF resistance NOT DETECTED;HIV positive;2;-1;MTB;low;possible;<1;"
     "MTB NOT DETECTED, culture positive;previously positive",
 }
 
