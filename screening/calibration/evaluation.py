@@ -134,7 +134,7 @@ class Evaluation:
         chosen = [*wrong.index[wrong.positive][:count], *wrong.index[~wrong.positive][::-1][:count]]
         images = self.images.assign(probability=self.predicted[name].probability).dropna(subset="probability")
         highest = images.sort_values("probability").drop_duplicates("person", keep="last").set_index("person")
-        return highest.loc[chosen].assign(positive=people.positive)
+        return highest.loc[chosen].assign(positive=people.positive[chosen])
 
     @property
     def results(self) -> pd.DataFrame:

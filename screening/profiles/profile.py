@@ -148,8 +148,9 @@ class Profile(Record):
         ).named_by_content()
 
     def named_by_content(self) -> "Profile":
-        content = digest(self.model_dump(exclude={"name"}))[:8]
-        return self.replaced(name=f"{self.task.name}-{self.model}"[:90] + f"-{content}")
+        checked = Profile.model_validate(self.model_dump())  # as it will be when read back, to the last `0.0`
+        content = digest(checked.model_dump(exclude={"name"}))[:8]
+        return checked.replaced(name=f"{self.task.name}-{self.model}"[:90] + f"-{content}")
 
     def to_json(self) -> str:
         """One field a line, with the long arrays last."""

@@ -25,5 +25,3 @@ def test_age_limits_follow_the_people_at_the_site(earlier, ages, expected):
     images = pd.DataFrame({"age": ages, "person": range(len(ages)), "positive": np.arange(len(ages)) % 2 == 0})
     found = with_ages_of(images, Population(description="", min_age=earlier[0], max_age=earlier[1]), "chest")
     assert (found.min_age, found.max_age) == expected
-
-

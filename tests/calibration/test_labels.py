@@ -128,9 +128,55 @@ def test_excel_from_other_countries(folder, encoding, name):
     assert (found.by_file, found.extras["a.png"]) == ({"a.png": SICK, "17.dcm": WELL}, {"note": name})
 
 
-def test_two_eyes_in_two_class_folders_are_one_person(tmp_path):
-    for name in ("negative/13_left.jpg", "positive/13_right.jpg"):
-        (tmp_path / name).parent.mkdir()
+@pytest.mark.parametrize(
+    ("task", "positive", "negative"),
+    [
+        ("tuberculosis", "MTB DETECTED;1+;Scanty;positif;TB positive;TB cases;Trace", "MTB NOT DETECTED;Négatif;No TB"),
+        ("pneumonia", "Pneumonia cases;pneumonia_positive;PNEUMONIA", "Normal chest X-rays;controls;No pneumonia"),
+        ("glaucoma", "Glaucoma positive;Glaucoma: yes", "Glaucoma negative;Healthy eyes"),
+    ],
+)
+def test_labels_in_a_clinics_own_words(task, positive, negative):
+    expected = dict.fromkeys(positive.split(";"), SICK) | dict.fromkeys(negative.split(";"), WELL)
+    assert words(task).meanings(expected) == expected
+
+
+def test_what_is_not_a_label():
+    assert words("glaucoma").meanings(["MTB DETECTED", "patient 1", "glaucoma suspect", "not glaucoma?", "low"]) == {}
+
+
+def test_unknown_labels_are_named_and_can_be_explained(folder):
+    found = labels(folder, "file,label\na,malade\n17,no\nBé,INVALID\n")
+    assert "'malade' (1)" in found.question
+    assert found.left_out["Rows with no valid result"] == ["line 4: Bé 'INVALID'"]
+    found = read_labels(folder, words("tuberculosis", Malade=True), folder.parent / "t.csv")
+    assert (found.by_file, found.question) == ({"a.png": SICK, "17.dcm": WELL}, "")
+    with pytest.raises(ScreeningError, match="not understood: 'sub'"):
+        read_labels(folder, words("tuberculosis"))
+
+
+@pytest.mark.parametrize(
+    "people",
+    [
+        "positive/001.png; negative/001.png",
+        "positive/001/a.png + positive/001/b.png; negative/001/a.png",
+        "positive/001_left.png + positive/001_right.png; negative/001_left.png + negative/001_right.png",
+        "positive/13_left.png + negative/13_right.png; negative/14_left.png",
+        "positive/p1/left.png + negative/p1/right.png; negative/p2/right.png",
+        "positive/left/13.png + positive/right/13.png; positive/left/14.png",
+        "positive/March/a.png; positive/March/b.png; negative/March/a.png",
+        "negative/2027-01/c.png; negative/2027-01/d.png",
+        "2027-01/positive/1.png; 2027-02/positive/1.png; 2027-02/negative/1.png",
+        "positive/Jan 2027/p1/a.png + positive/Jan 2027/p1/b.png; positive/Jan 2027/p2/a.png",
+        "positive/van/1_left.png + positive/van/1_right.png; positive/van/2_left.png",
+        "; ".join(f"positive/van/{number}.png" for number in range(20)),
+    ],
+)
+def test_who_is_who_in_class_folders(people, tmp_path):
+    expected = [files.split(" + ") for files in people.split("; ")]
+    for name in set().union(*expected):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    first, second = read_labels(tmp_path, words("glaucoma")).people.values()
-    assert first == second
+    found = people_by_layout(read_labels(tmp_path, words("glaucoma")).class_folders)
+    groups = [[name for name in found if found[name] == person] for person in set(found.values())]
+    assert sorted(map(sorted, groups)) == sorted(map(sorted, expected))

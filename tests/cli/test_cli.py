@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import FILM_FILE, command, dicom, made_up_site, rows, save
+from helpers import FILM_FILE, command, dicom, rows, save
 
 
 def test_score_and_batch_agree(tmp_path):
