@@ -144,6 +144,7 @@ class Bench:
     def large(self) -> Iterator[Row]:
         """With small files, so that anything that grows with their number shows."""
         from screening.app.worklist import Worklist
+
         from screening.intake.batch import score_folder
 
         for count in (4 * self.count, 40 * self.count):

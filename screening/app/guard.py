@@ -1,6 +1,9 @@
-"""Keep other web pages out. They run in the same browser, so listening on loopback alone is not enough."""
+"""Keep out other web pages, which run in the same browser, and other users of the computer, who lack the key."""
+
+import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -8,9 +11,11 @@ _POLICY = (
     "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; "
     "frame-ancestors 'none'; form-action 'self'; base-uri 'self'"
 )
+_STARTING = "/gradio_api/startup-events"  # Gradio calls this on itself; it tells nothing
+_NO_KEY = "Open Screening by starting it again, or with the whole address that it printed, which holds its key."
 
 
-def _allowed(scope: Scope) -> bool:
+def _from_this_page(scope: Scope) -> bool:
     headers = Headers(scope=scope)
     host = headers.get("host", "")
     if host.rsplit(":", 1)[0] not in ("127.0.0.1", "localhost"):  # another site's name, pointed at this computer
@@ -21,22 +26,36 @@ def _allowed(scope: Scope) -> bool:
     return following_a_link or headers.get("sec-fetch-site", "none") in ("none", "same-origin")
 
 
-class OnlyThisPage:
-    """Refuses requests made by other origins, and tells the browser to load nothing from elsewhere."""
+class Guard:
+    """The key comes once in the address, and from then on in a cookie. The browser is told to load nothing remote."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    def __init__(self, app: ASGIApp, key: str) -> None:
+        self.app, self.key = app, key
+
+    def _is_key(self, offered: str) -> bool:
+        return secrets.compare_digest(offered.encode(errors="replace"), self.key.encode())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self.app(scope, receive, send)
+        request = HTTPConnection(scope)
+        cookie = f"screening-{scope['server'][1]}"  # cookies are shared among a host's ports
+        in_address = self._is_key(request.query_params.get("key", ""))
+
         async def with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers["content-security-policy"] = _POLICY
-                if scope["path"].startswith("/gradio_api"):
+                headers["referrer-policy"] = "same-origin"
+                if in_address:
+                    headers.append("set-cookie", f"{cookie}={self.key}; Path=/; HttpOnly; SameSite=Lax")
+                if scope["path"].startswith(("/gradio_api", "/clinic")):
                     headers["cache-control"] = "no-store"
             await send(message)
 
-        if scope["type"] == "lifespan" or _allowed(scope):
+        if not _from_this_page(scope):
+            await PlainTextResponse("Only the app's own page may ask.", 403)(scope, receive, send)
+        elif in_address or self._is_key(request.cookies.get(cookie, "")) or scope["path"] == _STARTING:
             await self.app(scope, receive, with_policy)
         else:
-            await PlainTextResponse("Only the app's own page may ask.", 403)(scope, receive, send)
+            await PlainTextResponse(_NO_KEY, 401)(scope, receive, send)

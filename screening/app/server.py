@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import shutil
 import signal
 import tempfile
@@ -18,9 +19,6 @@ from screening.images.picture import MAX_BYTES
 from screening.models.runtime import Device
 
 _HERE = Path(__file__).parent
-_FAREWELL = """() => {
-  document.body.innerHTML = "<p style='margin: 3em; color: gray'>Screening has stopped. You can close this tab.</p>";
-}"""
 
 
 def serve(port: int | None, browser: bool, device: Device) -> None:
@@ -65,34 +63,19 @@ def _announce(address: str, browser: bool) -> None:
 
 
 def _run(port: int | None, browser: bool, device: Device, running: Path) -> None:
-    import gradio as gr
     from starlette.middleware import Middleware
+    from starlette.routing import Mount
 
     from screening import reports
-    from screening.app import batch_tab, calibrate_tab, guard, profiles_tab, screen_tab, widgets
+    from screening.app import layout, widgets
+    from screening.app.clinic import routes
+    from screening.app.clinic.desk import Desk, Screeners
+    from screening.app.guard import Guard
 
-    screeners, finished = widgets.Screeners(device), threading.Event()
+    desk, finished, key = Desk(Screeners(device), running), threading.Event(), secrets.token_urlsafe(24)
     if device in ("cuda", "mps"):
-        screeners.get("tuberculosis")  # an absent device is an error now, not at the first patient
-    with gr.Blocks(title="Screening", analytics_enabled=False, fill_width=True) as page:
-        with gr.Row(elem_id="masthead"):
-            gr.HTML(
-                "<b>Screening</b> &nbsp; Not a certified medical device. Images stay on this computer.",
-                apply_default_css=False,
-            )
-            leave = gr.Button("Quit", size="sm", scale=0, min_width=80)
-        for title, module in (
-            ("Screen", screen_tab),
-            ("Batch", batch_tab),
-            ("Calibrate", calibrate_tab),
-            ("Profiles", profiles_tab),
-        ):
-            with gr.Tab(title) as tab:
-                module.build(tab, screeners)
-        leave.click(lambda: finished.set(), queue=False).then(
-            None,
-            js=_FAREWELL,
-        )
+        desk.screeners.get("tuberculosis")  # an absent device is an error now, not at the first patient
+    page = layout.build(desk.screeners, finished.set)
     try:
         _, address, _ = page.launch(
             server_name="127.0.0.1",
@@ -106,23 +89,22 @@ def _run(port: int | None, browser: bool, device: Device, running: Path) -> None
             footer_links=[],
             quiet=True,
             prevent_thread_lock=True,
-            theme=gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"]).set(
-                body_text_color_subdued="*neutral_600", body_text_color_subdued_dark="*neutral_400"
-            ),
-            css=reports.STYLE + (_HERE / "app.css").read_text(),
-            head=f"<style>{(_HERE / 'print.css').read_text()}</style>",
+            theme=layout.THEME,
+            css=reports.STYLE,
+            head=layout.HEAD,
             favicon_path=_HERE / "icon.png",
-            app_kwargs={"middleware": [Middleware(guard.OnlyThisPage)]},
+            app_kwargs={"middleware": [Middleware(Guard, key=key)], "routes": [Mount("/clinic", routes.build(desk))]},
         )
     except OSError as error:
         raise ScreeningError(f"The app cannot listen on port {port or 7860}. Choose another with --port.") from error
-    home.write(running / "address", address)
-    _announce(address, browser)
+    desk.tidy()
+    home.write(running / "address", f"{address}?key={key}")
+    _announce(f"{address}?key={key}", browser)
     signal.signal(signal.SIGTERM, lambda *_: finished.set())
-    with contextlib.suppress(KeyboardInterrupt, ScreeningError):
-        screeners.get("tuberculosis")  # loaded while the page opens
     with contextlib.suppress(KeyboardInterrupt):
+        desk.warm_up()  # while the page opens
         while not finished.wait(0.5):
-            pass
+            desk.tidy()
     widgets.closing.set()
+    desk.close()
     page.close(verbose=False)

@@ -6,30 +6,38 @@ import os
 import string
 import tempfile
 import threading
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from PIL import Image
 
-from screening import people, reports
+from screening import reports
+from screening.app.clinic.desk import Screeners
 from screening.core.errors import ScreeningError
-from screening.core.results import Result
-from screening.models.runtime import Device, cores
-from screening.pipeline.screener import Scan, Screener
-from screening.profiles import store
-from screening.profiles.profile import Profile
+from screening.profiles import readiness, store
 
-_SCRIPT = (Path(__file__).parent / "page.js").read_text(encoding="utf-8")
+__all__ = ["Screeners"]
+_MOUNTS = ["/media", "/run/media", "/mnt", "/Volumes"]
 closing = threading.Event()  # set when the app is quit, to end any job
 
 
 def panel(value: str = "", **options: Any) -> gr.HTML:
-    return gr.HTML(value, js_on_load=_SCRIPT, apply_default_css=False, **options)
+    return gr.HTML(value, js_on_load=None, apply_default_css=False, **options)
+
+
+def in_page(script: str) -> str:
+    """A JavaScript function that runs `script` with our own module as `page`."""
+    return f"() => import('/clinic/static/page.js').then(page => {{ {script}; }})"
+
+
+def live_panel(value: str, script: str, **options: Any) -> gr.HTML:
+    """One that the page's own script keeps up to date."""
+    return gr.HTML(value, js_on_load=f"({in_page(script)})()", apply_default_css=False, **options)
+
+
+def on_show(tab: gr.Tab, show: Callable[[], dict], outputs: list) -> None:
+    tab.select(show, None, outputs, show_progress="hidden")
 
 
 def message(text: object, look: str = "notice") -> str:
@@ -55,19 +63,6 @@ def guarded(output: gr.HTML) -> Callable[[Callable], Callable]:
     return decorate
 
 
-class Screeners:
-    """Loaded models, kept while their profile stays the same."""
-
-    def __init__(self, device: Device) -> None:
-        self.device = device
-        self._load = functools.lru_cache(8)(
-            lambda text, threads: Screener(Profile.model_validate_json(text), device, threads)
-        )
-
-    def get(self, task: str, model: str | None = None, *, batch: bool = False) -> Screener:
-        return self._load(store.resolve(task, model or None).model_dump_json(), 1 if batch else cores())
-
-
 def task_choices() -> list[tuple[str, str]]:
     found = []
     for name in store.task_names():
@@ -82,11 +77,10 @@ def task_choices() -> list[tuple[str, str]]:
 def model_choices(task: str) -> list[tuple[str, str]]:
     """The blank value stands for the active profile, whichever that is when an image is scored."""
     try:
-        models = {model.name: fitted for model, fitted in store.models(store.task(task)).items()}
-        others = [(name if fitted else f"{name} (no profile)", name) for name, fitted in models.items()]
+        others = [(entry.label, entry.model) for entry in readiness.models(store.task(task))]
     except ScreeningError:
         others = []
-    return [("Recommended (active profile)", ""), *others]
+    return [("Active model", ""), *others]
 
 
 def task_and_model(tab: gr.Tab) -> tuple[gr.Dropdown, gr.Dropdown]:
@@ -102,43 +96,53 @@ def task_and_model(tab: gr.Tab) -> tuple[gr.Dropdown, gr.Dropdown]:
     return task, model
 
 
-def folder_picker(label: str) -> gr.Dropdown:
-    """Choosing a folder lists the folders in it, so no path need be typed, though one may be pasted."""
-
-    def choices(path: str) -> list[tuple[str, str]]:
-        here = Path(path).expanduser()
-        try:
-            inside = sorted(found.path for found in os.scandir(here) if found.is_dir() and found.name[0] != ".")
-        except OSError:
-            inside = []
-        drives = (
-            [f"{letter}:\\" for letter in string.ascii_uppercase]
-            if os.name == "nt"
-            else ["/media", "/run/media", "/mnt", "/Volumes"]
-        )
-        places = [place for place in (str(Path.home()), *drives) if Path(place).is_dir()]
-        listed = {path: path, str(here.parent): "↑ Up one folder"} | {
-            sub: f"→ {Path(sub).name}" for sub in inside[:500]
-        }
-        listed = listed | {place: f"Go to {place}" for place in places if place not in listed} | {path: path}
-        return [(text, value) for value, text in listed.items()]
-
-    start = str(Path.home())
-    picker = gr.Dropdown(
-        choices(start),
-        value=start,
-        label=label,
-        info="Open the list to go into a folder, or up.",
-        allow_custom_value=True,
+def folder_picker(label: str) -> gr.Textbox:
+    """A path may be pasted, or reached through the list beside it. The box alone says which folder is meant."""
+    with gr.Group():
+        box = gr.Textbox(label=label, placeholder="Paste its path, or browse below", max_lines=1)
+        browse = gr.Dropdown(_places(""), value="", label=f"Browse for: {label}", show_label=False, filterable=False)
+    browse.select(None, browse, box, js="path => path")
+    box.change(
+        lambda path: gr.update(choices=_places(path), value=path),
+        box,
+        browse,
+        show_progress="hidden",
+        trigger_mode="always_last",
     )
-    picker.change(lambda path: gr.update(choices=choices(path or start)), picker, picker, show_progress="hidden")
-    return picker
+    return box
+
+
+def _places(path: str) -> list[tuple[str, str]]:
+    here = _typed_path(path) if is_chosen(path) else Path.home()
+    try:
+        inside = sorted(found.path for found in os.scandir(here) if found.is_dir() and found.name[0] != ".")
+    except OSError:
+        inside = []
+    drives = [f"{letter}:\\" for letter in string.ascii_uppercase] if os.name == "nt" else _MOUNTS
+    listed = {path: "Browse…", str(here.parent): "↑ Up one folder"} | {
+        sub: f"→ {Path(sub).name}" for sub in inside[:500]
+    }
+    for place in (str(Path.home()), *drives):
+        if Path(place).is_dir():
+            listed.setdefault(place, f"Go to {place}")
+    return [(text, value) for value, text in listed.items()]
+
+
+def _typed_path(path: str) -> Path:
+    """File managers copy a path in quotes."""
+    return Path(os.path.expanduser(path.strip().strip("\"'")))  # noqa: PTH111, which raises for an unknown user
+
+
+def is_chosen(path: str | None) -> bool:
+    return bool(path and path.strip()) and os.path.isdir(_typed_path(path or ""))  # noqa: PTH112, which may raise
 
 
 def chosen_folder(path: str | None) -> Path:
-    if not path or Path(path).expanduser() == Path.home():
-        raise ScreeningError("Choose the folder that holds the images.")
-    return Path(path).expanduser()
+    if not path or not path.strip() or _typed_path(path) == Path.home():
+        raise ScreeningError("Choose a folder.")
+    if not is_chosen(path):
+        raise ScreeningError(f"There is no folder {_typed_path(path)}.")
+    return _typed_path(path)
 
 
 def reporting(bar: gr.Progress, stop: threading.Event) -> Callable[[int, int], None]:
@@ -159,38 +163,3 @@ def offered(name: str, content: bytes) -> str:
     path = Path(tempfile.mkdtemp()) / name
     path.write_bytes(content)
     return str(path)
-
-
-@dataclass(frozen=True)
-class Shown:
-    result: Result
-    side: str
-    picture: Image.Image | None
-    overlay: Image.Image | None
-    why_not: str
-
-
-def slip(screener: Screener, cases: list[Scan], sides: list[str], owner: people.Person | None = None) -> str:
-    """The result for one image, or for several of one person, ready to print."""
-    images = []
-    for case, side in zip(cases, sides, strict=True):
-        result, heat, why_not = screener.score(case), None, ""
-        try:
-            heat = screener.overlay(case)
-        except ScreeningError as error:
-            why_not = str(error)
-        images.append(Shown(result, side, case.views.shown if case.views else None, heat, why_not))
-    person = people.combine(
-        "", [people.Image(image.result, image.side) for image in images], screener.profile.task.kind
-    )
-    whole: people.Person | Result = person if len(images) > 1 else images[0].result
-    return reports.render(
-        "result.html",
-        profile=screener.profile,
-        images=images,
-        owner=owner,
-        reason=whole.reason,
-        decision="cannot_assess" if whole.decision == "skipped" else whole.decision,
-        date=f"{datetime.now():%Y-%m-%d %H:%M}",
-        drawn=time.time_ns(),  # so that the page redraws even when the same file is dropped again
-    )

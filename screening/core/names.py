@@ -1,6 +1,7 @@
 """What a file's name says: which eye it shows, on what day, and whose it is."""
 
 import re
+from collections.abc import Iterable
 from datetime import date
 from pathlib import PurePosixPath
 
@@ -66,3 +67,9 @@ def person_in(file: str) -> str:
     parts = [part.strip(_SEPARATORS) for part in f"{undated}/{stem}".split("/")]  # an ID may itself look like a date
     person = next((part for part in parts if part), "")
     return "" if _CAMERA_NAME.fullmatch(person) else person
+
+
+def people_in(files: Iterable[str]) -> list[str]:
+    """The different people in names such as `13_left.jpg`, which give an eye as well."""
+    people = (person_in(file) for file in files if side_in(PurePosixPath(file).name))
+    return list({person.casefold(): person for person in people if person}.values())

@@ -91,6 +91,11 @@ class Code(Enum):
     LISTED_BUT_NO_IMAGE = BLOCKS, "The table lists this file, but it is not an image. Export the image again."
     LISTED_WITHOUT_FILE = BLOCKS, "This row of the table names no file."
 
+    # What is dropped on the page
+    DROPPED_FOLDER = BLOCKS, "This is a folder. Drop the images that are in it, or score it on the Batch tab."
+    TOO_MANY_FILES = BLOCKS, "More than {most} files came with this one, and none was read. Use the Batch tab."
+    SEVERAL_PATIENTS = BLOCKS, "The files that came with this one name different patients, and none was read."
+
     # The visit
     NO_IMAGE = STOPPED, "There is no image of this person. Take one."
     NOT_SCORED = BLOCKS, "This image has not been scored for this task."

@@ -7,7 +7,7 @@ from screening.core import names
 from screening.core.errors import ScreeningError
 from screening.core.header import Header, Side
 from screening.core.records import Kind
-from screening.core.results import Result
+from screening.core.results import WORDS, Decision, Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,23 @@ class VisitFile:
     overruled: bool = False  # its header's modality, body part or view is wrong
 
     id: int = 0  # in the register
+
+    @property
+    def decision(self) -> Decision:
+        """The most pressing of its results."""
+        return min((result.decision for result in self.results.values()), key=list(WORDS).index, default="skipped")
+
+    @property
+    def is_clutter(self) -> bool:
+        return self.decision == "skipped"
+
+    @property
+    def was_assessed(self) -> bool:
+        return any(result.probability is not None for result in self.results.values())
+
+    @property
+    def is_unread(self) -> bool:
+        return not self.was_assessed and any(result.blocks for result in self.results.values())
 
     @property
     def side(self) -> Side:

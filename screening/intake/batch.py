@@ -4,6 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from screening.core.errors import ScreeningError
 from screening.core.header import Header
 from screening.core.reasons import Reason
 from screening.core.results import COLUMNS, Result
-from screening.core.visits import Visit
+from screening.core.visits import Visit, VisitFile
 from screening.intake import outputs
 from screening.intake.journal import Journal
 from screening.intake.people import Grouping
@@ -35,11 +36,15 @@ _SHIFTED_SHARE, _SHIFTED_FEWEST = 0.4, 20
 @dataclass(frozen=True, repr=False)
 class Batch:
     folder: Path
-    results: list[Result]
+    files: list[VisitFile]
     visits: list[Visit]  # without a grouping, each file stands alone
     reused: int  # files whose results came from an earlier run
     no_overlay: list[str]  # assessed files that got none, and why
     doubts: list[str]  # about the grouping
+
+    @cached_property
+    def results(self) -> list[Result]:
+        return [result for file in self.files for result in file.results.values()]
 
     def shift_warning(self, task: str) -> str | None:
         unfamiliar = [r.unfamiliar for r in self.results if r.task == task and r.probability is not None]
@@ -127,7 +132,7 @@ def score_folder(
     records.close()
     return Batch(
         folder=folder,
-        results=[result for file in files for result in file.results.values()],
+        files=files,
         visits=visits,
         reused=sum(one.reused for one in scored),
         no_overlay=[why for one in scored for why in one.no_overlay],

@@ -50,23 +50,23 @@ class Grouping:
         alone, neighbours = [], _patients_by_folder(files)
         for file, owner in self._owned(files, unassessed):
             person = owner.person
-            if self.how == "dicom" and not person and _is_unread(file):
+            if self.how == "dicom" and not person and file.is_unread:
                 person = _only(neighbours[_folder_of(file.name)])  # too damaged to say whose it is
             if person:
                 by_person.setdefault(spellings.setdefault(person.casefold(), person), []).append((file, owner))
             else:
-                alone += [replace(visit, anonymous=True) for visit in _by_day(file.name, kind, [(file, owner)])]
+                alone += [replace(visit, anonymous=True) for visit in by_day(file.name, kind, [(file, owner)])]
         found = []
         for person, own in by_person.items():
             nothing = VisitFile(name="", results=unassessed("", Reason(Code.NO_IMAGE)))
-            found += _by_day(person, kind, own or [(nothing, Owner())])
+            found += by_day(person, kind, own or [(nothing, Owner())])
         return found + alone
 
     def _owned(self, files: Iterable[VisitFile], unassessed: Unassessed) -> Iterable[tuple[VisitFile, Owner]]:
         """Clutter counts for nothing, unless a table lists it as somebody's image."""
         for file in files:
             owner = self.owner(file.name, file.header)
-            if not _is_clutter(file):
+            if not file.is_clutter:
                 yield replace(file, stated_side=owner.side, vouched_for=bool(self._listed(file.name))), owner
             elif file.name in self._listing.owners:
                 yield replace(file, results=unassessed(file.name, Reason(Code.LISTED_BUT_NO_IMAGE))), owner
@@ -117,7 +117,7 @@ class Grouping:
         return list({person.casefold(): person for person in named if person}.values())
 
 
-def _by_day(person: str, kind: Kind, own: list[tuple[VisitFile, Owner]]) -> list[Visit]:
+def by_day(person: str, kind: Kind, own: list[tuple[VisitFile, Owner]]) -> list[Visit]:
     """Undated files count towards the latest visit, which they cannot clear."""
     latest = max(owner.day for _, owner in own)
     visits: dict[str, Visit] = {}
@@ -127,14 +127,6 @@ def _by_day(person: str, kind: Kind, own: list[tuple[VisitFile, Owner]]) -> list
         files = (*visit.files, replace(file, undated=owner.day != day))
         visits[day] = replace(visit, files=files, age=owner.age if visit.age is None else visit.age)
     return [visits[day] for day in sorted(visits)]
-
-
-def _is_clutter(file: VisitFile) -> bool:
-    return all(result.decision == "skipped" for result in file.results.values())
-
-
-def _is_unread(file: VisitFile) -> bool:
-    return any(result.blocks for result in file.results.values())
 
 
 def _top(path: str) -> str:

@@ -51,15 +51,9 @@ def doubts(grouping: Grouping, visits: Mapping[tuple[str, str], Sequence[str]]) 
         counted = f"{len(alone)} of {total} files {_SOURCES[grouping.how]}"
         found.append(f"{counted}, such as {alone[0]}, so each stands alone.{unsuited}")
     owned = {person: files for (person, _), files in visits.items() if person}
-    if crowded := [person for person, files in owned.items() if len(files) > _MANY or len(named_people(files)) > 1]:
+    if crowded := [person for person, files in owned.items() if len(files) > _MANY or len(names.people_in(files)) > 1]:
         found.append(
             f"The files of {crowded[0]}{f' and {len(crowded) - 1} more' if crowded[1:] else ''} may be of several "
             "people, going by their number or their names. This way of grouping may not fit the folder."
         )
     return found
-
-
-def named_people(files: Sequence[str]) -> list[str]:
-    """The people in names such as `13_left.jpg`, which give an eye as well."""
-    people = (names.person_in(name) for name in files if names.side_in(Path(name).name))
-    return list({person.casefold(): person for person in people if person}.values())

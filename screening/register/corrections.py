@@ -33,11 +33,12 @@ def change_file(register: Register, visit_id: int, file_id: int, operator: str, 
     """Any of `chosen_side`, `dismissed`, `overruled` and `removed`."""
     with register.writing():
         file = visits.load(register, visit_id).file(file_id)
-        if changes.get("dismissed") and not all(result.blocks for result in file.results.values()):
+        if changes.get("dismissed") and not file.is_unread:
             raise ScreeningError("Only a file that could not be read can be dismissed.")
         register.update("files", file_id, changes)
         for change, value in changes.items():
-            visits.log(register, visit_id, operator, change, file=file.name, after=value)
+            event = "counted_again" if (change, value) == ("dismissed", False) else change
+            visits.log(register, visit_id, operator, event, file=file.name, after=value)
         return visits.decide(register, visit_id)
 
 

@@ -49,6 +49,11 @@ def erase_visits(register: Register, visit_ids: Iterable[int]) -> None:
             register.connection().execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the log still holds the old rows
 
 
+def erase_images(register: Register, visit_id: int) -> None:
+    for (digest,) in register.query("SELECT digest FROM files WHERE visit = ? AND digest != ''", (visit_id,)):
+        copies.place(register, digest).unlink(missing_ok=True)
+
+
 def _held(register: Register, digest: str) -> bool:
     return bool(register.query("SELECT 1 FROM files WHERE digest = ?", (digest,)))
 

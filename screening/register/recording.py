@@ -86,6 +86,6 @@ def _drop_unread_copies(register: Register, visit_id: int, new: list[VisitFile])
     """A damaged or absent file that has been copied again, to the same place, no longer blocks its visit."""
     places = {file.source for file in new if file.source}
     for held in visits.load(register, visit_id).files:
-        if held.source in places and all(result.blocks for result in held.results.values()):
+        if held.source in places and held.is_unread:
             register.update("files", held.id, {"removed": True})
             visits.log(register, visit_id, "", "copied_again", file=held.name)

@@ -1,10 +1,11 @@
 """Reading a visit from the register, and recording its files, results and decisions."""
 
+import contextlib
 import json
 import os
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from sqlite3 import Row
 from typing import Any, Literal
@@ -46,6 +47,13 @@ def load(register: Register, visit_id: int) -> Visit:
         files=tuple(_file(row, results[row["id"]]) for row in files),
         **{name: found[0][name] for name in ("id", "kind", "day", *_DETAILS)},
     )
+
+
+def load_all(register: Register, visit_ids: Iterable[int]) -> Iterator[Visit]:
+    """Those that are still there."""
+    for visit_id in visit_ids:
+        with contextlib.suppress(NoSuchVisit):
+            yield load(register, visit_id)
 
 
 def _file(row: Row, results: dict[str, Result]) -> VisitFile:
@@ -169,7 +177,7 @@ def is_read(register: Register, visit: Visit) -> bool:
     """Whether a reader has given a finding on each assessed image, or on any image if none was assessed."""
     query = "SELECT 1 FROM findings WHERE digest = ? AND current AND finding != ''"
     read = {file.id: bool(register.query(query, (file.digest,))) for file in visit.files}
-    assessed = [file for file in visit.files if any(result.probability is not None for result in file.results.values())]
+    assessed = [file for file in visit.files if file.was_assessed]
     return all(read[file.id] for file in assessed) if assessed else any(read.values())
 
 

@@ -15,6 +15,7 @@ class Filter:
     day: str = ""
     decision: str = ""
     unread: bool = False
+    also: int = 0  # the visit on show, which stays in the list when it has been read
     among: str = ""  # a JSON list of visits, such as those of one folder
 
 
@@ -39,7 +40,7 @@ def page(register: Register, chosen: Filter, number: int = 0) -> Page:
     if chosen.among:
         conditions.append("id IN (SELECT value FROM json_each(:among))")
     if chosen.unread:
-        conditions.append("NOT read")
+        conditions.append("(NOT read OR id = :also)")
     where = " AND ".join(conditions)
     words = (word.replace("|", "||").replace("%", "|%").replace("_", "|_") for word in chosen.search.split())
     values = vars(chosen) | {"pattern": f"%{'%'.join(words)}%", "size": PAGE}

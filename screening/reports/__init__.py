@@ -2,12 +2,14 @@
 
 import base64
 import io
+import math
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from PIL import Image
 
+from screening.core import language
 from screening.core.results import WORDS
 from screening.profiles.profile import Profile
 
@@ -27,13 +29,26 @@ def percent(share: float) -> str:
     )
 
 
+def score(share: float) -> str:
+    """Out of 100. It is rounded down, so that one below the threshold is never shown above it."""
+    decimals = 2 if share < 0.01 else 1
+    return f"{math.floor(share * 10 ** (decimals + 2) + 1e-9) / 10**decimals:.{decimals}f}"
+
+
+def age(years: float) -> str:
+    return f"{years:.2g}" if years < 2 else str(int(years))
+
+
 templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
     autoescape=jinja2.select_autoescape(["html"]),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+    extensions=["jinja2.ext.i18n"],
 )
+templates.install_gettext_callables(language._, language.ngettext, newstyle=True)  # type: ignore[attr-defined]
+templates.filters.update(score=score, age=age)
 templates.filters.update(embedded=embedded, percent=percent, formatted=format)
 templates.globals.update(WORDS=WORDS, STYLE=STYLE)
 

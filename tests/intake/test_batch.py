@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 from helpers import EYE, FILM, command, dicom, rows, save
 from pydicom.data import get_testdata_file
-
-from screening import Screener, ScreeningError, score_folder
 from screening.app.worklist import Worklist
 from screening.batch import findings
+
+from screening import Screener, ScreeningError, score_folder
 from screening.calibration.labels import Label, read_labels
 from screening.tables import writing as sheets
 

@@ -1,0 +1,1 @@
+"""The Screen and Worklist panels: HTML drawn by the server, for one action at a time."""

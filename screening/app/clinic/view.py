@@ -1,0 +1,139 @@
+"""A visit as either panel draws it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from screening import settings
+from screening.app.clinic.desk import EXAMPLES, Action, State
+from screening.core import names, rule
+from screening.core.errors import ScreeningError
+from screening.core.header import Header
+from screening.core.visits import Visit, VisitFile
+from screening.pipeline.eligibility import OVERRULABLE
+from screening.profiles import readiness, store
+from screening.register import Register, confirmations, findings, visits, worklist
+from screening.reports import render
+from screening.reports.visit import TaskLine, barcode, person_name, task_lines
+
+_PARTS = ("visit", "viewer", "slip")
+
+
+@dataclass(frozen=True)
+class Pane:
+    visit: Visit
+    file: VisitFile
+    task: str  # whose heat map lies over it; blank for none
+
+
+def exists(action: Action) -> bool:
+    return bool(action.register.query("SELECT 1 FROM visits WHERE id = ?", (action.state.visit,)))
+
+
+def revision(register: Register, visit_id: int) -> str:
+    """It changes whenever the visit does, in any page or process."""
+    counts = (f"(SELECT count(*) FROM {table} WHERE visit = :id)" for table in ("files", "decisions", "history"))
+    return str(tuple(register.query(f"SELECT {', '.join(counts)}", {"id": visit_id})[0]))
+
+
+def visit_parts(action: Action, *, on_screen: bool) -> dict[str, str]:
+    state, register = action.state, action.register
+    drawn = {"notice": render("clinic/notice.html", action=action)}
+    if not state.visit:
+        return drawn | dict.fromkeys(_PARTS, "")
+    visit = action.visit
+    lines = task_lines(visit)
+    pictured = [file for file in visit.files if file.digest and action.scan_of(file)]
+    selected = next((file for file in visit.files if file.id == state.file), _most_pressing(visit.files))
+    state.file = selected.id if selected else 0
+    is_recorded = register is action.desk.register
+    values = {
+        "visit": visit,
+        "name": person_name(visit.name),
+        "state": state,
+        "on_screen": on_screen,
+        "is_example": state.book == EXAMPLES,
+        "is_recorded": is_recorded,
+        "lines": lines,
+        "overall": rule.overall(line.outcome for line in lines),
+        "urgent": any(line.outcome.urgent for line in lines),
+        "audited": register.query("SELECT audited FROM visits WHERE id = ?", (visit.id,))[0][0] and is_recorded,
+        "site": settings.load(),
+        "selected": selected,
+        "pictured": [file.id for file in pictured],
+        "panes": _panes(action, visit, pictured, selected, lines),
+        "overrulable": OVERRULABLE,
+        "named": names.people_in([file.name for file in visit.files]),
+        "also_of": [
+            other for file in visit.files for other in worklist.others_with(register, file.digest, visit.person)
+        ],
+        "earlier": [row for row in worklist.of_person(register, visit.person) if row["id"] != visit.id and is_recorded],
+        "finding": lambda file, task: findings.of_image(register, file.digest, task.name),
+        "finding_choices": findings.choices,
+        "confirmed": confirmations.of_visit(register, visit.id),
+        "outcome_choices": confirmations.CHOICES,
+        "history": visits.history(register, visit.id),
+        "barcode": barcode(visit.person),
+    }
+    return drawn | {part: render(f"clinic/{part}.html", **values) for part in _PARTS}
+
+
+def _most_pressing(files: tuple[VisitFile, ...] | list[VisitFile]) -> VisitFile | None:
+    """A referred image, else an assessed one, with the highest score."""
+
+    def rank(file: VisitFile) -> tuple[bool, float]:
+        results = file.results.values()
+        return any(r.decision == "refer" for r in results), max((r.probability or -1 for r in results), default=-1)
+
+    return max(files, key=rank, default=None)
+
+
+def _panes(
+    action: Action, visit: Visit, pictured: list[VisitFile], selected: VisitFile | None, lines: list[TaskLine]
+) -> list[Pane]:
+    """The selected image, beside the same eye or film of an earlier visit, or else beside the other eye."""
+    if not selected or selected not in pictured:
+        return []
+
+    def pane(of: Visit, file: VisitFile) -> Pane:
+        assessed = [line.task.name for line in lines if (r := file.results.get(line.task.name)) and not r.cause]
+        return Pane(of, file, assessed[0] if assessed else "")
+
+    if action.state.beside in [row["id"] for row in worklist.of_person(action.register, visit.person)]:
+        earlier = visits.load(action.register, action.state.beside)
+        kept = [file for file in earlier.files if action.scan_of(file)]
+        if other := _most_pressing([file for file in kept if file.side == selected.side] or kept):
+            return [pane(visit, selected), pane(earlier, other)]
+    if visit.kind == "fundus" and (other := _most_pressing([file for file in pictured if file.side != selected.side])):
+        return [pane(visit, file) for file in sorted((selected, other), key=lambda file: file.side != "right")]
+    return [pane(visit, selected)]
+
+
+def lacks_nothing(visit: Visit) -> bool:
+    """Whether there was no reason to add an image."""
+    sides = [file.side for file in visit.files if file.was_assessed]
+    if not sides or any(outcome.decision == "cannot_assess" for outcome in rule.outcomes(visit).values()):
+        return False
+    return visit.kind == "chest" or bool(visit.only_eye) or ("left" in sides and "right" in sides)
+
+
+def described(header: Header) -> str:
+    return ", ".join(filter(None, (header.patient_id, person_name(header.patient_name), header.birth_date)))
+
+
+def choices(state: State) -> dict[str, Any]:
+    """The tasks, and for each chosen one its models and any news of a better one."""
+    tasks, models, news = [], {}, []
+    for name in store.task_names():
+        try:
+            tasks.append(store.task(name))
+            if name in state.tasks:
+                models[name] = readiness.models(tasks[-1])
+                news.append(store.newer_notice(store.resolve(name)))
+        except ScreeningError as error:
+            news.append(str(error))
+    return {
+        "tasks": tasks,
+        "models": models,
+        "news": [line for line in news if line],
+        "operator": settings.load().operator,
+    }

@@ -1,0 +1,49 @@
+"""The page: its tabs, and how it looks."""
+
+from collections.abc import Callable
+
+import gradio as gr
+
+from screening import reports
+from screening.app import batch_tab, models_tab, profiles_tab, settings_tab, widgets
+
+Builder = Callable[[gr.Tab, widgets.Screeners], None]
+
+THEME = gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"]).set(
+    body_text_color_subdued="*neutral_600", body_text_color_subdued_dark="*neutral_400"
+)
+HEAD = '<link rel="stylesheet" href="/clinic/static/clinic.css"><script src="/clinic/viewer.js"></script>'
+
+_MODELS: dict[str, Builder] = {
+    "Profiles": profiles_tab.build,
+    "Get models": models_tab.build,
+}
+_SETTINGS: dict[str, Builder] = {
+    "Clinic": settings_tab.build_clinic,
+    "Records": settings_tab.build_records,
+}
+
+
+def build(screeners: widgets.Screeners, leave: Callable[[], None]) -> gr.Blocks:
+    with gr.Blocks(title="Screening", analytics_enabled=False, fill_width=True) as page:
+        with gr.Row(elem_id="masthead"):
+            widgets.live_panel(reports.render("clinic/masthead.html"), "page.start()")
+            quit_button = gr.Button("Quit", size="sm", scale=0, min_width=70)
+        quit_button.click(lambda: leave(), queue=False).then(None, js=widgets.in_page("page.stop()"))
+        with gr.Tab("Screen", id="screen"):
+            widgets.live_panel(reports.render("clinic/screen.html"), "new page.Screen(element)", elem_id="screen")
+        with gr.Tab("Worklist", id="worklist"):
+            widgets.live_panel(reports.render("clinic/worklist.html"), "new page.Worklist(element)", elem_id="worklist")
+        with gr.Tab("Batch", id="batch") as tab:
+            batch_tab.build(tab, screeners)
+        _group("Models", _MODELS, screeners)
+        _group("Settings", _SETTINGS, screeners)
+    return page
+
+
+def _group(title: str, builders: dict[str, Builder], screeners: widgets.Screeners) -> None:
+    """Gradio selects a sub-tab only when it is clicked, so the first one is built to follow its group."""
+    with gr.Tab(title) as group:
+        for position, (name, builder) in enumerate(builders.items()):
+            with gr.Tab(name) as tab:
+                builder(tab if position else group, screeners)
