@@ -23,19 +23,24 @@ def place(heat: np.ndarray, box: Box, size: tuple[int, int]) -> np.ndarray:
     return np.asarray(canvas)
 
 
-def draw(views: Views, heat: np.ndarray, box: Box) -> Image.Image:
-    """What the model did not see is dimmed, outside a white frame."""
+def layer(views: Views, heat: np.ndarray, box: Box) -> Image.Image:
+    """A transparent sheet to stretch over the picture. What the model did not see is dimmed, outside a white frame."""
     if not np.ptp(heat) > 0:
         raise ScreeningError("No heat map: no part of the image raised the score more than another.")
-    shown = views.shown.copy()
-    left, top, right, bottom = (edge * shown.width / views.image.width for edge in box)
+    size = views.shown.size
+    left, top, right, bottom = (edge * size[0] / views.image.width for edge in box)
     frame = (round(left), round(top), round(right), round(bottom))
-    colours = Image.fromarray(_palette().take(place(heat, frame, shown.size), axis=0))
-    shown.paste(colours, mask=colours)
-    result = shown.point(lambda level: level // 2)
-    result.paste(shown.crop(frame), frame)
-    ImageDraw.Draw(result).rectangle((frame[0] - 1, frame[1] - 1, frame[2], frame[3]), outline="white")
-    return result
+    colours = Image.fromarray(_palette().take(place(heat, frame, size), axis=0))
+    sheet = Image.new("RGBA", size, (0, 0, 0, 128))
+    sheet.paste(colours.crop(frame), frame)
+    ImageDraw.Draw(sheet).rectangle((frame[0] - 1, frame[1] - 1, frame[2], frame[3]), outline="white")
+    return sheet
+
+
+def draw(views: Views, heat: np.ndarray, box: Box) -> Image.Image:
+    shown, sheet = views.shown.copy(), layer(views, heat, box)
+    shown.paste(sheet, mask=sheet)
+    return shown
 
 
 @cache
