@@ -1,40 +1,47 @@
 // <image-viewer>: a toolbar above a pane for each <figure> inside it. See docs/viewer.md.
 
 const icon = (path) => `<svg viewBox="0 0 16 16" aria-hidden="true"><path d="${path}"/></svg>`;
-const RING = "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2z";
+const ICONS = {
+  minus: icon("M3 8h10"),
+  plus: icon("M3 8h10M8 3v10"),
+  reset: icon("M2.5 2.5v3.5H6M2.8 6A5.5 5.5 0 1 1 2.6 9"),
+  sun: icon("M8 5.5a2.5 2.5 0 1 0 0 5 2.5 2.5 0 0 0 0-5zM8 1v2M8 13v2M1 8h2M13 8h2M3 3l1.5 1.5M11.5 11.5L13 13M3 13l1.5-1.5M11.5 4.5L13 3"),
+  invert: icon("M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2zM8 2v12M9.5 2.5v11M11 3v10M12.5 4.5v7"),
+  link: icon("M6.5 5H4a3 3 0 0 0 0 6h2.5M9.5 5H12a3 3 0 0 1 0 6H9.5M5 8h6"),
+  corners: icon("M2 6V2h4M10 2h4v4M14 10v4h-4M6 14H2v-4"),
+};
 
-// Each has a key, its words for the help, and either an option to toggle or something to run. Those with a face are buttons.
+// Each has a key, and either an option to toggle or something to run. Those with a face are buttons too.
 const ACTIONS = [
-  { key: "-", words: "Zoom out", face: icon("M3 8h10"), run: (pane) => pane.zoomBy(1 / 1.5) },
-  { key: "+", words: "Zoom in", face: icon("M3 8h10M8 3v10"), run: (pane) => pane.zoomBy(1.5) },
-  { key: "a", words: "Actual pixels", face: "1:1", run: (pane) => pane.viewer.actualPixels(pane) },
-  { key: "z", words: "Reset the view", face: icon("M2.5 2.5v3.5H6M2.8 6A5.5 5.5 0 1 1 2.6 9"), run: (pane) => pane.viewer.reset() },
-  { key: "w", words: "Drag for window and level", face: icon("M8 5.5a2.5 2.5 0 1 0 0 5 2.5 2.5 0 0 0 0-5zM8 1v2M8 13v2M1 8h2M13 8h2M3 3l1.5 1.5M11.5 11.5L13 13M3 13l1.5-1.5M11.5 4.5L13 3"), option: "window" },
-  { key: "i", words: "Invert", face: icon(`${RING}M8 2v12M9.5 2.5v11M11 3v10M12.5 4.5v7`), option: "invert" },
-  { key: "r", words: "Red-free", face: "Red-free", option: "redFree" },
-  { key: "o", words: "Heat map", face: "Heat map", option: "heat" },
-  { key: "c", words: "Compare with the earlier visit", face: "Compare", option: "compare" },
-  { key: "l", words: "Zoom and pan together", face: icon("M6.5 5H4a3 3 0 0 0 0 6h2.5M9.5 5H12a3 3 0 0 1 0 6H9.5M5 8h6"), option: "linked" },
-  { key: "f", words: "Full screen", face: icon("M2 6V2h4M10 2h4v4M14 10v4h-4M6 14H2v-4"), run: (pane) => pane.viewer.fullScreen() },
-  { key: "?", words: "Keys", face: "?", option: "help" },
-  { key: "[", words: "Darker", run: (pane) => pane.windowBy(0, 1) },
-  { key: "]", words: "Brighter", run: (pane) => pane.windowBy(0, -1) },
-  { key: ",", words: "Less contrast", run: (pane) => pane.windowBy(1, 0) },
-  { key: ".", words: "More contrast", run: (pane) => pane.windowBy(-1, 0) },
-  { key: "e", words: "The next image", run: (pane) => pane.viewer.next() },
-  { key: "s", words: "This image alone", option: "alone" },
+  { key: "-", face: ICONS.minus, run: (pane) => pane.zoomBy(1 / 1.5) },
+  { key: "+", face: ICONS.plus, run: (pane) => pane.zoomBy(1.5) },
+  { key: "a", face: "1:1", run: (pane) => pane.viewer.actualPixels(pane) },
+  { key: "z", face: ICONS.reset, run: (pane) => pane.viewer.reset() },
+  { key: "w", face: ICONS.sun, option: "window" },
+  { key: "i", face: ICONS.invert, option: "invert" },
+  { key: "r", face: WORDS.r, option: "redFree" },
+  { key: "o", face: WORDS.o, option: "heat" },
+  { key: "c", face: WORDS.compare, option: "compare" },
+  { key: "l", face: ICONS.link, option: "linked" },
+  { key: "f", face: ICONS.corners, run: (pane) => pane.viewer.fullScreen() },
+  { key: "?", face: "?", option: "help" },
+  { key: "[", run: (pane) => pane.windowBy(0, 1) },
+  { key: "]", run: (pane) => pane.windowBy(0, -1) },
+  { key: ",", run: (pane) => pane.windowBy(1, 0) },
+  { key: ".", run: (pane) => pane.windowBy(-1, 0) },
+  { key: "e", run: (pane) => pane.viewer.next() },
+  { key: "s", option: "alone" },
 ];
 const ARROWS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 
-const button = ({ key, words, face }) =>
-  `<button data-key="${key}" aria-label="${words}" title="${words} (${key.toUpperCase()})">${face}</button>`;
+const button = ({ key, face }) =>
+  `<button data-key="${key}" aria-label="${WORDS[key]}" title="${WORDS[key]} (${key.toUpperCase()})">${face}</button>`;
 const LAYOUT = `<style>${STYLE}</style>
-  <div class="tools" role="toolbar" aria-label="Image tools">${ACTIONS.filter(({ face }) => face).map(button).join("")}</div>
+  <div class="tools" role="toolbar" aria-label="${WORDS.tools}">${ACTIONS.filter(({ face }) => face).map(button).join("")}</div>
   <div class="panes"></div>
   <div class="help" hidden>
-    <dl>${ACTIONS.map(({ key, words }) => `<div><dt>${key.toUpperCase()}</dt><dd>${words}</dd></div>`).join("")}</dl>
-    <p>The wheel or a double click zooms. Dragging or Shift with an arrow pans. Dragging with the right button sets
-    window and level. Viewing never changes the score.</p>
+    <dl>${ACTIONS.map(({ key }) => `<div><dt>${key.toUpperCase()}</dt><dd>${WORDS[key]}</dd></div>`).join("")}</dl>
+    <p>${WORDS.pointer}</p>
   </div>`;
 
 const habits = { heat: true, window: false }; // these options stay as they are from one person to the next

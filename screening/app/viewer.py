@@ -3,6 +3,7 @@
 All three layers cover the same rectangle, whatever their resolution. Nothing here can change a score.
 """
 
+import html
 import io
 import json
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from screening.core.language import _
 from screening.images import read_shown
 from screening.images.file import ImageFile
 from screening.images.picture import MAX_PIXELS, Levels
@@ -31,7 +33,9 @@ def script() -> str:
     """Defines the element. Its style is inside, because the page's own does not reach a shadow root."""
     style = json.dumps((_HERE / "viewer.css").read_text(encoding="utf-8"))
     parts = "\n".join((_HERE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    return f'(() => {{\n"use strict";\nconst STYLE = {style};\n{parts}}})();'
+    # They stand in markup, also between double quotes, and in plain text.
+    words = json.dumps({name: html.escape(text, quote=False).replace('"', "'") for name, text in _words().items()})
+    return f'(() => {{\n"use strict";\nconst STYLE = {style};\nconst WORDS = {words};\n{parts}}})();'
 
 
 def preview(file: ImageFile) -> Content:
@@ -62,6 +66,38 @@ def heat(scan: Scan, screener: Screener) -> Content:
     heat_map, box = screener.heat(scan)
     overlay.layer(scan.views, heat_map, box).save(body, "PNG", compress_level=1)
     return Content(body.getvalue(), "image/png")
+
+
+def _words() -> dict[str, str]:
+    """An action's words stand under its key."""
+    return {
+        "-": _("Zoom out"),
+        "+": _("Zoom in"),
+        "a": _("Actual pixels"),
+        "z": _("Reset the view"),
+        "w": _("Drag for window and level"),
+        "i": _("Invert"),
+        "r": _("Red-free"),
+        "o": _("Heat map"),
+        "c": _("Compare with the earlier visit"),
+        "l": _("Zoom and pan together"),
+        "f": _("Full screen"),
+        "?": _("Keys"),
+        "[": _("Darker"),
+        "]": _("Brighter"),
+        ",": _("Less contrast"),
+        ".": _("More contrast"),
+        "e": _("The next image"),
+        "s": _("This image alone"),
+        "compare": _("Compare"),
+        "tools": _("Image tools"),
+        "loading": _("Loading…"),
+        "failed": _("This could not be loaded. Check that Screening is still running, and reload the page."),
+        "pointer": _(
+            "The wheel or a double click zooms. Dragging, or Shift with an arrow, pans. Dragging with the right "
+            "button sets window and level. Viewing never changes the score."
+        ),
+    }
 
 
 def _at_stored_depth(levels: Levels) -> tuple[np.ndarray, dict[str, Any]]:

@@ -2,8 +2,8 @@
 
 // Zoom is 1 when the picture fits. x and y are the point in the middle of the pane, as shares of the picture.
 const WHOLE = Object.freeze({ zoom: 1, x: 0.5, y: 0.5 });
-const PANE = `<canvas role="img"></canvas><p class="message" role="status">Loading…</p>
-  <button class="label" title="This image alone, or all again (S)"></button><span class="state"></span>`;
+const PANE = `<canvas role="img"></canvas><p class="message" role="status">${WORDS.loading}</p>
+  <button class="label" title="${WORDS.s} (S)"></button><span class="state"></span>`;
 
 class Pane {
   view = WHOLE;
@@ -24,7 +24,7 @@ class Pane {
 
   describe({ label = "", heat = "", earlier }) {
     this.label.textContent = label;
-    this.canvas.ariaLabel = label || "Image";
+    this.canvas.ariaLabel = label;
     this.earlier = earlier !== undefined;
     if (heat !== this.heatAddress) Object.assign(this, { heatAddress: heat, heat: null, heatAsked: false });
   }
@@ -40,9 +40,9 @@ class Pane {
       const response = await fetch(address, { signal: this.#stop.signal });
       if (response.ok) return await decode(response);
       const explained = response.status < 500 && response.headers.get("content-type")?.startsWith("text/plain");
-      this.notes[layer] = (explained && (await response.text())) || `The ${layer} cannot be shown.`;
+      this.notes[layer] = (explained && (await response.text())) || WORDS.failed;
     } catch {
-      this.notes[layer] = `The ${layer} could not be loaded. Check that Screening is still running.`;
+      this.notes[layer] = WORDS.failed;
     }
     return null;
   }
@@ -56,7 +56,7 @@ class Pane {
     if (this.preview && this.heatAddress && this.viewer.options.heat && !this.heatAsked) {
       const address = this.heatAddress;
       this.heatAsked = true;
-      this.#get("heat map", address, async (response) => createImageBitmap(await response.blob())).then((bitmap) => {
+      this.#get("heat", address, async (response) => createImageBitmap(await response.blob())).then((bitmap) => {
         if (address === this.heatAddress) this.heat = bitmap;
         this.draw();
       });
@@ -64,7 +64,7 @@ class Pane {
   }
 
   loadFull() {
-    return (this.fullAsked ??= this.#get("full image", `${this.address}/full`, Pixels.fromFull).then((pixels) => {
+    return (this.fullAsked ??= this.#get("full", `${this.address}/full`, Pixels.fromFull).then((pixels) => {
       this.full = pixels;
       this.draw();
     }));
@@ -178,9 +178,9 @@ class Pane {
     context.drawImage(this.#scratch, left + part[0] * across, top + part[1] * down, image.width * across, image.height * down);
     if (heat && this.heat) context.drawImage(this.heat, left, top, width, height);
 
-    const waiting = this.fullAsked && !this.full && (this.notes["full image"] || "Loading full detail…");
+    const waiting = this.fullAsked && !this.full && (this.notes.full || WORDS.loading);
     const detail = this.full && view.zoom > 1 && `${Math.round((100 * view.zoom) / this.actualZoom)}%`;
-    const noHeat = heat && this.heatAddress && this.notes["heat map"];
+    const noHeat = heat && this.heatAddress && this.notes.heat;
     const parts = [waiting, detail, this.full && windowed && pixels.stated(this.window), noHeat];
     this.state.textContent = parts.filter(Boolean).join("  ·  ");
     this.element.classList.toggle("zoomed", view.zoom > 1);

@@ -70,10 +70,10 @@ def _text(path: Path, content: bytes, expected: Callable[[str], object]) -> Shee
     from bs4 import UnicodeDammit
 
     text = UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or ""
-    if "\0" in text.rstrip("\0"):
-        raise ValueError("not text")
+    if "\0" in text:
+        raise ValueError("not text, or not written to its end")
     # With an empty line after it, a quotation mark left open on the last line shows as any other does.
-    source = [*io.StringIO(text.rstrip("\0"), newline=None), "\n"]
+    source = [*io.StringIO(text, newline=None), "\n"]
     csv.field_size_limit(MAX_BYTES)
 
     def fit(separator: str) -> tuple[int, int]:

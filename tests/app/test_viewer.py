@@ -2,14 +2,13 @@
 
 import io
 import re
-import shutil
 from urllib.parse import urlparse
 
 import numpy as np
 import pytest
 from helpers import EYE, EYE_FILE, FILM, dicom, save
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from screening.app import viewer
 from screening.core.errors import CannotAssess, ScreeningError
@@ -17,16 +16,8 @@ from screening.images import read
 from screening.images.file import ImageFile, load
 from screening.pipeline.scan import Scan
 
-MIDDLE = """(canvas, side) => [...canvas.getContext("2d").getImageData(
-  (canvas.width - side) / 2, (canvas.height - side) / 2, side, side).data]"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("chromium is not on the PATH")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        yield browser
+MIDDLE = """(canvas, side) => canvas.getContext("2d").getImageData(
+  (canvas.width - side) / 2, (canvas.height - side) / 2, side, side).data.join()"""
 
 
 @pytest.fixture
@@ -69,7 +60,8 @@ def seen(page, side=64, pane=0):
     """The middle of a pane, once all that was asked for has come and been drawn."""
     page.evaluate("Promise.all(document.querySelector('image-viewer').panes.map((pane) => pane.fullAsked))")
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    return np.reshape(page.locator("canvas").nth(pane).evaluate(MIDDLE, side), (side, side, 4))[..., :3]
+    samples = page.locator("canvas").nth(pane).evaluate(MIDDLE, side).split(",")
+    return np.array(samples, int).reshape(side, side, 4)[..., :3]
 
 
 def test_detail_comes_on_demand_at_full_resolution(show, tmp_path):

@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import UploadFile
 
+from screening.app import viewer
 from screening.app.clinic import downloads, listing, runs, screen, view
 from screening.app.clinic.desk import Action, Desk, Question, State
 from screening.core.errors import CannotAssess, ScreeningError
@@ -71,8 +72,6 @@ def build(desk: Desk) -> FastAPI:
 
     @app.get("/viewer.js")
     def viewer_script() -> Response:
-        from screening.app import viewer
-
         return Response(viewer.script(), media_type="text/javascript")
 
     @app.get("/image/{book}/{visit}/{file}/{what}")
@@ -81,8 +80,6 @@ def build(desk: Desk) -> FastAPI:
         held = visits.load(register, visit).file(file)
         if not (scan := desk.scan(register, held)):
             raise ScreeningError(_("The image is no longer kept."))
-        from screening.app import viewer
-
         if what != "heat":
             content = viewer.preview(scan.file) if what == "preview" else viewer.full(scan.file)
         elif task in held.results and (profile := profile_labelled(held.results[task].profile)):
