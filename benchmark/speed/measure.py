@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmark import data
-from benchmark.speed import corpus
+from benchmark.speed import corpus, register
 from benchmark.speed.timing import python, seconds, serving
 from screening import home
 from screening.core.errors import ScreeningError
@@ -167,6 +167,10 @@ class Bench:
             None,
         )
 
+    def register(self) -> Iterator[Row]:
+        yield from register.daily_work(self.scratch)
+        yield from register.recording(self.scratch, self.files["tuberculosis"], self.count, self.screening)
+
     def features(self) -> Iterator[Row]:
         folder, out = self.scratch / "labelled", self.scratch / "out.csv"
         for label, rows in data.load(self.root, "kermany").groupby("label"):
@@ -197,7 +201,7 @@ def _encode(encoder: Encoder, file: Path) -> object:
     return encoder.encode(Views(read(file).image))
 
 
-PARTS = ("folder", "cold", "app", "foundation", "large", "features")
+PARTS = ("folder", "cold", "app", "foundation", "large", "features", "register")
 
 
 def measure(root: Path, count: int, parts: list[str], device: Device) -> None:

@@ -67,7 +67,11 @@ def confirm(
     layout = Layout(id_column=id_column, result_column=result_column, date_column=date_column, dates=dates)
     limits = Limits(days_before=days_before, days_after=days_after, compare_names=compare_names)
     options = importing.Options(limits=limits, meanings=meanings, corrections=corrections, operator=operator)
-    results = read_results(table, layout)
+    try:
+        results = read_results(table, layout)
+    except ScreeningError as error:
+        error.add_note("--id-column, --result-column, --date-column and --dates day-first say how to read a table.")
+        raise
     if sys.stdin.isatty() and not preview:
         unknown = importing.preview(register, task, results, options).unknown
         options = replace(options, meanings=meanings | _asked(words for words, _ in unknown.most_common(10)))

@@ -10,7 +10,7 @@ _TB = (
     r"xpert|genexpert|ultra|truenat|smear|afb|baar|mtbc?|m tb|tb|ptb|tuberculos(?:is|e)"
     r"|(?:mycobacterium|m) tuberculosis|sputum|baciloscopia"
 )
-_OF_A_TEST = r"culture|complex|assay|test|plus|microscopy|pcr|g4"
+_OF_A_TEST = r"(?:assay|test|plus|microscopy|pcr|g4)"
 _TEST = rf"(?:(?:{_TB}|culture|complex) )*"
 _FEW_OR_MANY = r"(?:trace|scanty|[1-4] ?\+|\+{1,4})"  # enough alone, unlike `low` or `high`
 _AMOUNT = rf"(?:{_FEW_OR_MANY}|very low|low|medium|high|tres faible|faible|moyen|eleve|muy bajo|bajo|medio|alto)"
@@ -57,4 +57,6 @@ def only_for_tuberculosis(text: str) -> bool:
 
 def is_tuberculosis_test(name: str) -> bool:
     """`Xpert MTB/RIF Ultra` is one. `RIF resistance` and `Xpert HIV-1` are not."""
-    return bool(re.fullmatch(rf"(?:{_TB})(?: (?:{_TB}|{_OF_A_TEST}))*", word(name).replace("mtb rif", "mtb")))
+    return bool(
+        re.fullmatch(rf"(?:(?:{_TB}|culture) ){_TEST}(?:{_OF_A_TEST} )*", word(name).replace("mtb rif", "mtb") + " ")
+    )

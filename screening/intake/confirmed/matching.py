@@ -71,9 +71,9 @@ class Matcher:
         self._connection, self._task, self._limits = register.connection(), task, limits
         known = [row[0] for row in register.query("SELECT patient_id FROM people")]
         self._identifiers = Identifiers(known)
-        self._padded: dict[int | None, list[str]] = defaultdict(list)
-        for person in filter(_has_leading_zero, known):
-            self._padded[int(person)].append(person)
+        self._as_number: dict[int | None, list[str]] = defaultdict(list)
+        for person in filter(str.isdecimal, known):
+            self._as_number[_in_a_spreadsheet(person)].append(person)
 
     def visits_of(self, entry: Entry) -> list[Candidate]:
         """The person's visits for this task, the earliest first."""
@@ -96,8 +96,8 @@ class Matcher:
         if not cell:
             raise Unmatched(Problem.NO_ID)
         found = self._identifiers.matching(cell)
-        if self._padded:  # 98 is also what a spreadsheet makes of 0098
-            found = list(dict.fromkeys([*found, *self._padded.get(spreadsheet_number(cell), ())]))
+        if found:  # 98 is also what a spreadsheet makes of 0098
+            found = list(dict.fromkeys([*found, *self._as_number.get(spreadsheet_number(cell), ())]))
         if len(found) > 1:
             raise Unmatched(Problem.SEVERAL_PEOPLE, people=", ".join(found))
         if not found:
@@ -128,8 +128,10 @@ class Matcher:
         return -days_before <= (date.fromisoformat(day) - date.fromisoformat(visit.day)).days <= days_after
 
 
-def _has_leading_zero(person: str) -> bool:
-    return person.startswith("0") and person.isdecimal()
+def _in_a_spreadsheet(digits: str) -> int:
+    """It drops leading zeros, and turns every digit after the fifteenth into a zero."""
+    number = str(int(digits))
+    return int(number[:15].ljust(len(number), "0"))
 
 
 def _days(visits: list[Candidate]) -> str:

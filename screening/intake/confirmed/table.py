@@ -16,6 +16,7 @@ _SPECIMEN = r"(specimen|sample|lab|laboratory|accession|echantillon|muestra|amos
 _OF = r"( (du|de|del|do|da|de la|d|of))?"
 _RESULT = r"(results?|resultats?|resultados?|outcome|interpretation)"
 _DATE = r"(date|day|fecha|data|datetime)"
+_TAKEN = r"(collect\w*|taken|prelevement|toma|coleta|colheita)"
 _RESISTANCE = r"(.* )?(rif|rifampi\w+|rr|inh|isoniazid|resist\w*|dst)( .*)?"
 _OTHER_TEST = r"(.* )?(hiv|vih|covid|malaria|x ?ray|cxr|cad|screening|treatment)( .*)?"
 _NO_RESULT = rf"(.* )?({_DATE}|time|by|{_NUMBER}|status|type|previous|comments?|notes?)( .*)?"
@@ -28,7 +29,7 @@ _HEADINGS = {
     "ID": (rf"{_PATIENT} ?{_NUMBER}|{_NUMBER}{_OF} {_PATIENT}|mrn|pid", r"id|identifiant", _PATIENT),
     "result": (rf"(.* )?{_RESULT}( .*)?|confirmed|(gene)?xpert( .*)?|mtbc?|smear|culture", r"diagnosis|grade|label"),
     "date": (
-        rf"(.* )?(collect\w*|prelevement|toma|coleta|colheita|taken)( .*)?|{_SPECIMEN} {_DATE}",
+        rf"(.* )?({_DATE} (.* )?{_TAKEN}|{_TAKEN} ({_DATE}|on|at))( .*)?|{_SPECIMEN} {_DATE}|collected",
         rf"(.* )?(test\w*|exam\w*|analys\w+|received) {_DATE}|{_DATE}{_OF} (test\w*|exam\w*|analys\w+|received)",
         rf"(.* )?{_DATE}( .*)?|(start|end) time|(tested|reported|received) (on|at)",
     ),
@@ -124,7 +125,7 @@ def _column(table: Table, role: str, chosen: str | None) -> str | None:
                 f"{table.path.name} has several columns that could be the {role}. "
                 f"Choose the {role} column from: {', '.join(filled)}."
             )
-        if filled or (found and role == "result"):  # every result may still be pending
+        if filled or (found and role in ("ID", "result")):  # a blank one is never passed over for another
             return (filled or found)[0]
     return None
 
