@@ -10,7 +10,7 @@ from benchmark.fitting import build_profile, trained_head
 from benchmark.gates.evidence import gate_report
 from benchmark.gates.train import train_gate
 from benchmark.shipping.defaults import default_profile, left_out_profile
-from benchmark.studies import chest, fundus
+from benchmark.studies import chest, cnn, fundus
 from benchmark.studies.record import Run
 from benchmark.training.finetune import finetune
 from benchmark.training.locators import train_locator
@@ -133,7 +133,9 @@ def _studies(root: Path, out: Path, work: Path, models: list[str], device: Devic
     run = Run(root, work / "studies", models, device)
     chest_sets = [chest.study_set(run, name) for name in chest.SETS]
     for study in chest_sets:
-        spec = chest.cnn_spec(study, f"study-{study.name}", out / "encoders" / f"study-{study.name}.onnx")
+        spec = cnn.spec(
+            f"study-{study.name}", out / "encoders" / f"study-{study.name}.onnx", "chest", cnn.preparation(study.shrink)
+        )
         if not spec.installed:
             trained = chest.trained_cnn(run, study, seed=0)[0].spec
             shutil.copyfile(trained.folder / trained.weights, spec.folder / spec.weights)

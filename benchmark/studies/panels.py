@@ -1,17 +1,19 @@
 """The chest study's picture panels."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
 from benchmark.data.files import picture
+from benchmark.studies.record import Run
 from benchmark.studies.statistics import Predictions
 from screening import reports
-from screening.models.encoder import Encoder
+from screening.calibration.scorer import Scorer
+from screening.core.errors import CannotAssess
 from screening.models.prepare import Views
 from screening.pipeline import overlay
-from screening.profiles.scoring import Head
-from screening.tasks import Task
 
 _ACROSS, _SIDE = 6, 160
 
@@ -36,13 +38,19 @@ def samples(test: pd.DataFrame, found: Predictions) -> str:
     )
 
 
-def heat_maps(encoder: Encoder, head: Head, table: pd.DataFrame, task: Task) -> str:
+def add_heat_maps(run: Run, dataset: str, model: str, scorer: Scorer, test: pd.DataFrame) -> None:
+    """The study's figure: healthy images on the left and diseased on the right, each above its Grad-CAM."""
+    encoder, head, refers = scorer.encoder, scorer.head, np.array(scorer.task.refers)
+    direction = head.matrix[refers].mean(0) - head.matrix[~refers].mean(0)
+
     def drawn(image: Image.Image) -> Image.Image:
-        encoded = encoder.encode(views := Views(image))
-        heat = encoder.heat(encoded, head.matrix[1] - head.matrix[0], head.feature)
+        encoded = encoder.encode(views := Views(image), scorer.shrink)
+        heat = encoder.heat(encoded, direction, head.feature)
         return overlay.draw(views, heat, encoded.view.box) if np.ptp(heat) else image
 
-    test = table[table.split == "test"]
-    return _panel(
-        [[(drawn(picture(image)), name) for image in test.image[test.label == name][:_ACROSS]] for name in task.classes]
-    )
+    sick = test.label.isin(scorer.task.referable)
+    shown = pd.concat([test[~sick].head(_ACROSS // 2), test[sick].head(_ACROSS // 2)])
+    above = list(zip(map(picture, shown.image), shown.label, strict=True))
+    with suppress(CannotAssess), run.attempt(f"Grad-CAM of {model}"):
+        below = [(drawn(image), "") for image, _ in above]
+        run.pictures[dataset][f"Grad-CAM of {model}, for disease"] = _panel([above, below])

@@ -9,6 +9,14 @@ from scipy import stats
 
 RESAMPLES = 2000
 BINS = 15
+TITLES = {
+    "auroc": "AUROC",
+    "f1": "F1",
+    "f1_tuned": "F1, tuned",
+    "macro_f1": "Macro-F1",
+    "sensitivity_at_90_specificity": "Sensitivity at 90% specificity",
+}
+GRID = np.linspace(0.02, 0.98, 481)
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,10 @@ class Predictions:
     labels: np.ndarray
     probabilities: np.ndarray  # one column a class
     chosen: np.ndarray
+
+    def at(self, threshold: float | np.ndarray) -> "Predictions":
+        """With two classes, the second chosen from this probability up."""
+        return Predictions(self.labels, self.probabilities, (self.probabilities[:, 1] >= threshold) * 1)
 
 
 Metric = Callable[[np.ndarray, Predictions], np.ndarray]
@@ -39,6 +51,17 @@ def accuracy(weights: np.ndarray, found: Predictions) -> np.ndarray:
 
 def f1(weights: np.ndarray, found: Predictions) -> np.ndarray:
     return _f1_by_class(weights, found)[..., 1]
+
+
+def f1_tuned(weights: np.ndarray, found: Predictions) -> np.ndarray:
+    """F1, under the name that it has in a table beside F1 at argmax."""
+    return f1(weights, found)
+
+
+def best_on_grid(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """The chest study's remedy: the lowest threshold on its grid with the best F1."""
+    found = Predictions(labels, probabilities, probabilities.argmax(1))
+    return float(GRID[np.argmax([f1(np.ones(len(labels)), found.at(cut)) for cut in GRID])])
 
 
 def macro_f1(weights: np.ndarray, found: Predictions) -> np.ndarray:

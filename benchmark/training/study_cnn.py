@@ -36,14 +36,17 @@ def train_study_cnn(
         )
 
     (pixels, labels), (held_out, truth) = tensors("train"), tensors("validation")
-    model = nn.Sequential(StudyCNN(), nn.Linear(64, 2)).to(device, memory_format=torch.channels_last)
+    model = nn.Sequential(StudyCNN(), nn.Linear(64, len(task.classes))).to(device, memory_format=torch.channels_last)
     steps = epochs * math.ceil(len(labels) / BATCH)
     batches: list[Tensor] = []
     epoch_ends: list[tuple[float, nn.Sequential]] = []
 
     @torch.no_grad()
     def validate() -> None:
-        epoch_ends.append((roc_auc_score(truth.cpu(), model(held_out).diff(dim=1)[:, 0].cpu()), copy.deepcopy(model)))
+        logits = model(held_out).cpu()
+        odds = logits - logits.mean(1, keepdim=True)
+        areas = [roc_auc_score(truth.cpu() == label, odds[:, label]) for label in truth.unique().tolist()]
+        epoch_ends.append((float(np.mean(areas)), copy.deepcopy(model)))
 
     def loss(_: np.random.Generator, progress: float) -> Tensor:
         if not batches:

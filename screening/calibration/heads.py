@@ -52,7 +52,7 @@ def choose(start: Start, images: pd.DataFrame, needed: dict[bool, int]) -> Choic
     # The head in use knows those who taught it, so only other people can judge between it and a new one.
     judges = learning[~learning.taught]
     if not start.scorer or start.scorer.learners is None:
-        if _fewest(learning) >= (FOR_A_PROBE if start.scorer else FEWEST):
+        if fewest(learning) >= (FOR_A_PROBE if start.scorer else FEWEST):
             return _learnt(
                 start, learning, held_out, f"The model learnt from {learning.person.nunique()} other people."
             )
@@ -62,7 +62,7 @@ def choose(start: Start, images: pd.DataFrame, needed: dict[bool, int]) -> Choic
                 f"This model has no head yet. Learning one takes about {max(needed.values()) + FEWEST} people of each "
                 f"outcome, and there are {counts[True]} positive and {counts[False]} negative."
             )
-    if _fewest(learning) < FOR_A_PROBE or _fewest(judges) < FEWEST:
+    if fewest(learning) < FOR_A_PROBE or fewest(judges) < FEWEST:
         return Choice(start.scorer, unseen, "Too few people can be spared to teach the model, so its scoring is kept.")
 
     tried = pd.Series(np.nan, learning.index)
@@ -81,7 +81,7 @@ def outcomes(images: pd.DataFrame) -> pd.Series:
     return images.groupby("person").positive.any()
 
 
-def _fewest(images: pd.DataFrame) -> int:
+def fewest(images: pd.DataFrame) -> int:
     positive = outcomes(images)
     return int(min(positive.sum(), (~positive).sum()))
 

@@ -107,10 +107,13 @@ def export(name: NameArgument, folder: Path) -> None:
 @app.command("import")
 def import_folder(folder: Path) -> None:
     """Take in an exported folder, or the profiles of a benchmark run."""
+    from screening.profiles import store
     from screening.profiles.transfer import import_model
 
     profiles = import_model(folder)
     for profile in profiles:
-        print(f"Stored {profile.name}: --task {profile.task.name} --model {profile.model}")
+        chosen = store.find(profile.task.name, profile.model.name)  # a shipped profile may come before it
+        option = f"--model {profile.model}" if chosen and chosen.name == profile.name else f"--profile {profile.name}"
+        print(f"Stored {profile.name}: --task {profile.task.name} {option}")
     if not profiles:
         print("Stored the encoder. It came with no profile, so calibrate it before use.")

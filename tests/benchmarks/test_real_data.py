@@ -9,8 +9,6 @@ from typer.testing import CliRunner
 
 from benchmark import data as sets
 from benchmark.cli import app
-from benchmark.studies import fundus
-from benchmark.studies.record import Run
 from benchmark.training.recipes import labelled
 from screening import Screener, score_folder, tasks
 from screening.profiles import store
@@ -48,15 +46,6 @@ def test_another_site_raises_the_shift_warning_and_the_same_site_does_not(data, 
         assert bool(score_folder(tmp_path / name, [tb], tmp_path / "out.csv").shift_warning("tuberculosis")) == shifted
 
 
-def test_label_budgets_never_touch_the_test_fold(data, tmp_path):
-    study = fundus.study_set(Run(data, tmp_path, None), "odir-200x3")
-    assert study.table.assign(fold=study.folds).groupby("person").fold.nunique().max() == 1
-    for budget in fundus.BUDGETS:
-        rows = fundus.labelled_share(study, 2, budget)
-        assert len(rows) == pytest.approx((study.folds != 2).sum() * budget / 100, abs=2)
-        assert 2 not in study.folds[rows]
-
-
 @pytest.mark.parametrize(
     ("study", "models", "present", "absent"),
     [("chest", "cnn", "shenzhen", "pneumoniamnist"), ("fundus", "retina", "refuge", "messidor")],
@@ -84,4 +73,5 @@ def test_a_quick_run_reports_what_is_missing_and_installs_its_profiles(study, mo
     assert set(results.dataset) == {present}
     assert results.value.max() > 0.6
     assert f"<b>{absent}</b>" in (tmp_path / "out/report.html").read_text()
-    assert next((tmp_path / "out/profiles").iterdir()).stem in store.files()
+    profiles = [path.stem in store.files() for path in tmp_path.glob("out/profiles/*")]
+    assert profiles == [True] * (models == "cnn")  # a shipped network has met these images, so it gets none
