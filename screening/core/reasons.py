@@ -74,7 +74,47 @@ class Code(Enum):
     )
 
     # The picture
-    BLURRED = STOPPED, "The image is too blurred or hazy. Take it again; if it is no better, refer the person."
+    NOT_A_CHEST = (
+        STOPPED,
+        "This does not look like a front view of the chest. Check the task and the file, and that the image is "
+        "upright and not a negative; if all is right, have a clinician read it.",
+    )
+    NOT_A_RETINA = (
+        STOPPED,
+        "This does not look like a colour photograph of the retina. Check the task and the file; if both are right, "
+        "have a clinician read it.",
+    )
+    TOO_SMALL = STOPPED, "The image is too small (under {limit} pixels a side). Use the original file."
+    BLANK = STOPPED, "The image is blank. Check it on the device, and export it again."
+    PART_MISSING = (
+        STOPPED,
+        "Part of the image is blank, covered or missing. Copy or export the original again, whole and with nothing "
+        "over it; if it is no better, have a clinician read it.",
+    )
+    BORDER = STOPPED, "A wide border surrounds the image. Export it again without the border."
+    REDUCED = STOPPED, "This seems to be a small copy, with too little detail left. Use the original file."
+    COMPRESSED = STOPPED, "This copy is too heavily compressed. Use the original file, or export it at high quality."
+    NO_TONE = (
+        STOPPED,
+        "The lungs are too dark or washed out to show their detail. Export the image again, processed for viewing and "
+        "with a wide window; if it is no better, have a clinician read it.",
+    )
+    LUNGS_CUT_OFF = (
+        STOPPED,
+        "The lungs are not both in view from apex to base. Export the whole image, uncropped; if part of a lung is "
+        "still missing, ask the radiographer whether another film is needed.",
+    )
+    BLURRED = (
+        STOPPED,
+        "The image is too blurred or hazy. If it is a copy, use the original. Otherwise take it again, and if it is "
+        "no better, refer the person.",
+    )
+    POORLY_LIT = (
+        STOPPED,
+        "The retina is too dark or washed out. Let the pupil widen in a dark room, check the flash and take it again; "
+        "if it is no better, refer the person.",
+    )
+    GRAINY = STOPPED, "The image is too grainy. Use the original file; if it is no better, have a clinician read it."
 
     # The model
     MODEL_FAILED = BLOCKS, "The model failed on this image ({cause}). Try again; the image need not be retaken."

@@ -9,6 +9,7 @@ from PIL import Image
 from pydantic import Field
 
 from screening.core.errors import CannotAssess
+from screening.core.reasons import Code
 from screening.core.records import Record
 from screening.models.runtime import Network
 
@@ -17,6 +18,7 @@ _ALL = (0, 0, 1, 1)
 FIELD_SIDE = 512
 SHOWN_SIDE = 640
 DISC_FLOOR = 0.5  # the locator's confidence below which no optic disc is in view
+LUNGS_FLOOR = 0.8  # real films, however sick, score over 0.95
 
 
 class Preparation(Record):
@@ -93,7 +95,9 @@ def prepare(views: Views, how: Preparation, locator: Network | None = None) -> V
         assert locator
         *box, confidence = locator.run(view.pixels(locator.shape[-1]))[0].tolist()
         if how.region == "disc" and not confidence >= DISC_FLOOR:
-            raise CannotAssess("The optic disc cannot be seen. Take the photograph again with the disc in view.")
+            raise CannotAssess(Code.NO_DISC)
+        if how.region == "lungs" and not confidence >= LUNGS_FLOOR:
+            raise CannotAssess(Code.NOT_A_CHEST)
         view = view.part(tuple(box), how.size, resample)
         if how.shrink and how.region == "lungs":
             view = view.part(_ALL, how.shrink, Image.Resampling.BILINEAR).part(_ALL, how.size, resample)
@@ -111,6 +115,11 @@ def _centre(view: View, short_side: int, size: int, resample: Image.Resampling) 
 
 
 def _field(image: Image.Image) -> View:
+    box = field_box(image)
+    return View(image.crop(box).resize((FIELD_SIDE, FIELD_SIDE), Image.Resampling.BICUBIC), box)
+
+
+def field_box(image: Image.Image) -> tuple[int, int, int, int]:
     """The square around the lit circle of a fundus photograph, or around everything if there is none."""
     red = np.asarray(image.getchannel(0))
     dark, bright = np.percentile(red[::8, ::8], (2, 90))
@@ -120,5 +129,4 @@ def _field(image: Image.Image) -> View:
         columns, rows = np.arange(image.width), np.arange(image.height)
     side = int(max(np.ptp(columns), np.ptp(rows))) + 1
     left, top = (int(span[0] + span[-1] + 1 - side) // 2 for span in (columns, rows))
-    box = (left, top, left + side, top + side)
-    return View(image.crop(box).resize((FIELD_SIDE, FIELD_SIDE), Image.Resampling.BICUBIC), box)
+    return left, top, left + side, top + side

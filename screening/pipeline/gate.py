@@ -10,7 +10,7 @@ from PIL import Image
 from screening import home
 from screening.core.errors import CannotAssess
 from screening.core.header import Side
-from screening.core.reasons import Reason
+from screening.core.reasons import Code, Reason
 from screening.core.records import Kind
 from screening.core.results import Landmark
 from screening.models.prepare import View, Views
@@ -25,15 +25,8 @@ _APPEARANCE_IDS = {
     "chest": "1db42841fad37d2d63f0a2da1f90f3b8324ce509c009a09f8c82e5b2a2ba2e36",
     "fundus": "ffba166f60534d3658b8a8edd5e90af26d0e5ea2c4322665ba3c3ae2108e0b9f",
 }
-_NAMES = {"chest": "a front view of the chest", "fundus": "a colour photograph of the retina"}
-_RETAKE = "Take it again; if it is no better, refer the person."
-_REASONS = {
-    "wrong": "This does not look like {kind}. Check the task and the file, and that the image is upright, "
-    "whole and not a negative; if it is, have a clinician read it.",
-    "blurred": f"The image is too blurred or hazy. {_RETAKE}",
-    "dark": f"The image is too dark. {_RETAKE}",
-    "washed out": f"The image is washed out. {_RETAKE}",
-}
+_WRONG_KIND = {"chest": Code.NOT_A_CHEST, "fundus": Code.NOT_A_RETINA}
+_BAD_TONE = {"chest": Code.NO_TONE, "fundus": Code.POORLY_LIT}
 
 
 @dataclass(frozen=True)
@@ -71,16 +64,17 @@ class Gate:
     def check(self, views: Views) -> Sight:
         """Raise if the pixels cannot be assessed; otherwise return their look."""
         if min(views.image.size) < MIN_SIDE:
-            raise CannotAssess(f"The image is too small (under {MIN_SIDE} pixels a side). Use the original file.")
+            raise CannotAssess(Code.TOO_SMALL, limit=MIN_SIDE)
         darkest, brightest = np.percentile(np.asarray(views.image.resize((32, 32), Image.Resampling.NEAREST)), (1, 99))
         if brightest - darkest < 4:
-            raise CannotAssess(f"The image is blank. {_RETAKE}")
+            raise CannotAssess(Code.BLANK)
         measured = self.measure(views)
         faults, novelty = measured[: len(FAULTS)], measured[len(FAULTS)]
         if not faults[0] >= self._limits["good"]:  # written so that a NaN stops the image too
-            raise CannotAssess(_REASONS[FAULTS[1 + faults[1:].argmax()]].format(kind=_NAMES[self.kind]))
+            codes = (_WRONG_KIND[self.kind], Code.BLURRED, _BAD_TONE[self.kind], _BAD_TONE[self.kind])
+            raise CannotAssess(codes[faults[1:].argmax()])
         if not novelty <= self._limits["novelty"]:
-            raise CannotAssess(_REASONS["wrong"].format(kind=_NAMES[self.kind]))
+            raise CannotAssess(_WRONG_KIND[self.kind])
         return Sight(measured[len(FAULTS) + 1 :], shows=("macula", "disc"))
 
 

@@ -159,4 +159,4 @@ class Screener:
     def _unfamiliar(self, sight: Sight) -> bool:
         population = self.profile.population
         known = population.appearances if population.gate == self.gate.appearance_id else ()
-        return bool(known) and all(source.distance(sight.appearance) > source.radius for source in known)
+        return bool(known) and all(source.excludes(sight.appearance) for source in known)

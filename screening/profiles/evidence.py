@@ -65,6 +65,10 @@ class Appearance(Record):
     def distance(self, appearances: np.ndarray) -> np.ndarray:
         return np.linalg.norm((appearances - self.mean) @ self._matrix, axis=-1)
 
+    def excludes(self, appearance: np.ndarray) -> bool:
+        """Well beyond the radius, where hardly any of the source's own images lie."""
+        return bool(self.distance(appearance) > 1.4 * self.radius)
+
 
 class Population(Record):
     description: str
