@@ -11,7 +11,7 @@ from screening.home import SHIPPED
 
 STANDARD = Path(sysconfig.get_path("stdlib"))
 FOUNDATION = Path(find_spec("screening.models").origin).with_name("foundation")  # it cannot be imported without PyTorch
-with_data = ("screening", "gradio", "gradio_client", "safehttpx", "groovy", "_gdcm", "pip")
+with_data = ("screening", "gradio", "gradio_client", "safehttpx", "groovy", "_gdcm", "pip", "chardet")
 datas = [(str(SHIPPED), "calibration_profiles"), *(file for name in with_data for file in collect_data_files(name))]
 # For `screening doctor`, and so that the libraries which the app installs later match these in version.
 datas += copy_metadata("screening", recursive=True)
@@ -31,6 +31,7 @@ analysis = Analysis(
     hiddenimports=[
         *collect_submodules("screening", filter=lambda name: "__main__" not in name),
         *collect_submodules("pydicom.pixels"),
+        *collect_submodules("chardet"),  # compiled, so its own imports cannot be traced
         *collect_submodules("pip"),
         *(f"screening.models.foundation.{path.stem}" for path in FOUNDATION.glob("[a-z]*.py")),
         *standard,

@@ -21,7 +21,6 @@ const ACTIONS = [
   { key: "i", face: ICONS.invert, option: "invert" },
   { key: "r", face: WORDS.r, option: "redFree" },
   { key: "o", face: WORDS.o, option: "heat" },
-  { key: "c", face: WORDS.compare, option: "compare" },
   { key: "l", face: ICONS.link, option: "linked" },
   { key: "f", face: ICONS.corners, run: (pane) => pane.viewer.fullScreen() },
   { key: "?", face: "?", option: "help" },
@@ -47,7 +46,7 @@ const LAYOUT = `<style>${STYLE}</style>
 const habits = { heat: true, window: false }; // these options stay as they are from one person to the next
 
 class ImageViewer extends HTMLElement {
-  options = { ...habits, invert: false, redFree: false, compare: false, linked: false, alone: false, help: false };
+  options = { ...habits, invert: false, redFree: false, linked: false, alone: false, help: false };
   panes = [];
   #figures = new MutationObserver(() => this.#readFigures());
   #size = new ResizeObserver(() => this.update());
@@ -61,7 +60,7 @@ class ImageViewer extends HTMLElement {
   }
 
   connectedCallback() {
-    const attributeFilter = ["data-image", "data-heat", "data-label", "data-earlier"];
+    const attributeFilter = ["data-image", "data-heat", "data-label"];
     this.#figures.observe(this, { childList: true, subtree: true, attributeFilter });
     this.#size.observe(this.grid);
     this.#readFigures();
@@ -76,10 +75,11 @@ class ImageViewer extends HTMLElement {
   // A pane lasts only as long as its address, so that one person's picture never stands under another's name.
   #readFigures() {
     const old = this.panes;
-    this.panes = [...this.querySelectorAll("figure[data-image]")].map(({ dataset }) => {
-      const kept = old.findIndex((pane) => pane.address === dataset.image);
-      const pane = kept < 0 ? new Pane(this, dataset.image) : old.splice(kept, 1)[0];
-      pane.describe(dataset);
+    this.panes = [...this.querySelectorAll("figure[data-image]")].map((figure) => {
+      const { image } = figure.dataset;
+      const kept = old.findIndex((pane) => pane.address === image);
+      const pane = kept < 0 ? new Pane(this, image) : old.splice(kept, 1)[0];
+      pane.describe(figure);
       return pane;
     });
     for (const pane of old) pane.close();
@@ -88,17 +88,12 @@ class ImageViewer extends HTMLElement {
     this.update();
   }
 
-  get offered() {
-    return this.panes.filter((pane) => this.options.compare || !pane.earlier);
-  }
-
   // Whether an option would do anything for these images.
   #applies(option) {
-    const [offered, several] = [this.offered, this.offered.length > 1];
+    const [panes, several] = [this.panes, this.panes.length > 1];
     const needs = {
-      redFree: offered.some((pane) => pane.coloured),
-      heat: offered.some((pane) => pane.heatAddress),
-      compare: this.panes.some((pane) => pane.earlier),
+      redFree: panes.some((pane) => pane.coloured),
+      heat: panes.some((pane) => pane.heatAddress),
       linked: several,
       alone: several,
     };
@@ -106,15 +101,13 @@ class ImageViewer extends HTMLElement {
   }
 
   update() {
-    const { offered, options } = this;
-    if (!offered.includes(this.active)) this.active = offered[0];
-    const inView = options.alone && this.active ? [this.active] : offered;
+    const { panes, options } = this;
+    if (!panes.includes(this.active)) this.active = panes[0];
+    const inView = options.alone && this.active ? [this.active] : panes;
     this.#arrange(inView);
-    for (const pane of this.panes) {
+    for (const pane of panes) {
       pane.element.hidden = !inView.includes(pane);
-      pane.element.classList.toggle("active", pane === this.active && offered.length > 1);
-    }
-    for (const pane of offered) {
+      pane.element.classList.toggle("active", pane === this.active && panes.length > 1);
       pane.load();
       pane.show(pane.view);
     }
@@ -124,7 +117,7 @@ class ImageViewer extends HTMLElement {
     }
     this.grid.classList.toggle("windowing", options.window);
     this.help.hidden = !options.help;
-    const [before, now] = [this.hasAttribute("shown"), this.panes.every((pane) => pane.loaded || pane.earlier)];
+    const [before, now] = [this.hasAttribute("shown"), this.panes.every((pane) => pane.loaded)];
     this.toggleAttribute("shown", now && this.panes.length > 0);
     if (!before && this.hasAttribute("shown")) this.dispatchEvent(new Event("viewer-shown", { bubbles: true }));
   }
@@ -151,23 +144,28 @@ class ImageViewer extends HTMLElement {
     if (!this.#applies(option)) return;
     this.options[option] = !this.options[option];
     if (option in habits) habits[option] = this.options[option];
-    if (option === "compare") this.options.alone = false;
     this.update();
-    this.move(this.active, this.active.view);
+    if (option === "linked") this.move(this.active, this.active.view);
   }
 
-  activate(pane) {
-    if (pane === this.active) return;
-    this.active = pane;
+  // The tools work on the framed pane. The page frames one with `select`, and hears when the user frames another.
+  select(figure) {
+    this.active = this.panes.find((pane) => pane.figure === figure) ?? this.active;
     this.update();
+  }
+
+  activate({ figure }) {
+    if (figure === this.active.figure) return;
+    this.select(figure);
+    figure.dispatchEvent(new Event("viewer-select", { bubbles: true }));
   }
 
   next() {
-    this.activate(this.offered[(this.offered.indexOf(this.active) + 1) % this.offered.length]);
+    this.activate(this.panes[(this.panes.indexOf(this.active) + 1) % this.panes.length]);
   }
 
   move(pane, view) {
-    for (const moved of this.options.linked ? this.offered : [pane]) moved.show(view);
+    for (const moved of this.options.linked ? this.panes : [pane]) moved.show(view);
   }
 
   async actualPixels(pane) {

@@ -22,10 +22,11 @@ class Pane {
     this.#listen();
   }
 
-  describe({ label = "", heat = "", earlier }) {
+  describe(figure) {
+    const { label = "", heat = "" } = figure.dataset;
+    this.figure = figure;
     this.label.textContent = label;
     this.canvas.ariaLabel = label;
-    this.earlier = earlier !== undefined;
     if (heat !== this.heatAddress) Object.assign(this, { heatAddress: heat, heat: null, heatAsked: false });
   }
 

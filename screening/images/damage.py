@@ -11,7 +11,7 @@ from PIL import Image
 from screening.core.errors import CannotAssess
 from screening.core.reasons import Code
 
-END_OF_JPEG = b"\xff\xd9"
+_END_OF_JPEG = b"\xff\xd9"
 _START_OF_SCAN, _HUFFMAN_TABLES, _PROGRESSIVE = 0xDA, 0xC4, 0xC2
 _SEQUENTIAL = {0xC0, 0xC1}
 _MARKER = re.compile(rb"\xff([^\x00\xff\x01\xd0-\xd8])(..)", re.DOTALL)
@@ -29,7 +29,7 @@ def check_jpeg(stream: bytes) -> None:
             raise CannotAssess(Code.TRUNCATED)
         position = marker.end() + max(int.from_bytes(marker[2]) - 2, 0)
         segments[marker[1][0]] = segments.get(marker[1][0], b"") + stream[marker.end() : position]
-    end = stream.find(END_OF_JPEG, position)
+    end = stream.find(_END_OF_JPEG, position)
     if end < 0:
         raise CannotAssess(Code.TRUNCATED)
     if _PROGRESSIVE in segments:
@@ -55,6 +55,13 @@ def check_compressed(content: bytes) -> None:
     """For codecs without an end marker or a checksum, whose output looks random."""
     if content.endswith(bytes(max(128, len(content) // 100))) or bytes(max(4096, len(content) // 20)) in content:
         raise CannotAssess(Code.TRUNCATED)
+
+
+def check_jpeg_2000(stream: bytes) -> None:
+    written = stream.rstrip(b"\0")
+    if _END_OF_JPEG not in written[-1024:]:
+        raise CannotAssess(Code.TRUNCATED)
+    check_compressed(written)
 
 
 def check_rows(content: bytes | memoryview, rows: int, pixel_bytes: int, *, colour: bool) -> None:

@@ -120,11 +120,9 @@ def test_the_heat_layer_lies_where_the_overlay_does(dr, tmp_path):
 def test_the_point_under_the_pointer_stays_and_linked_panes_follow(show, tmp_path):
     spot = np.zeros((600, 600), np.uint8)
     spot[140:160, 440:460] = 255
-    figures = '<figure data-image="/a"></figure><figure data-image="/a" data-earlier></figure>'
+    figures = '<figure data-image="/a"></figure><figure data-image="/a"></figure>'
     page = show(figures, a=save(tmp_path / "a.png", spot))
-    expect(page.locator("canvas:visible")).to_have_count(1)
-    press(page, "c", "l")
-    page.wait_for_function("document.querySelector('image-viewer').panes[1].preview")
+    press(page, "l")
     box = page.locator("canvas").first.bounding_box()
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     page.mouse.dblclick(x + box["width"] / 4, y - box["width"] / 4)
@@ -132,6 +130,17 @@ def test_the_point_under_the_pointer_stays_and_linked_panes_follow(show, tmp_pat
     page.mouse.move(x, y)
     page.mouse.up()
     assert seen(page, 24).min() == seen(page, 24, pane=1).min() == 255
+
+
+def test_the_page_hears_which_image_is_framed(show):
+    page = show('<figure id=A data-image="/a"></figure><figure id=B data-image="/a" data-label=B></figure>', a=EYE_FILE)
+    page.evaluate("window.heard = []; addEventListener('viewer-select', (event) => heard.push(event.target.id))")
+    page.locator("canvas").last.click()
+    press(page, "s", "e")
+    expect(page.locator(".pane:visible")).to_have_text("")
+    page.locator("image-viewer").evaluate("(viewer) => viewer.select(B)")
+    expect(page.locator(".pane:visible")).to_have_text("B")
+    assert page.evaluate("heard") == ["B", "A"]
 
 
 def test_keys_are_left_to_a_field_and_to_the_page(show):

@@ -104,7 +104,8 @@ def _panes(
         if other := _most_pressing([file for file in kept if file.side == selected.side] or kept):
             return [pane(visit, selected), pane(earlier, other)]
     if visit.kind == "fundus" and (other := _most_pressing([file for file in pictured if file.side != selected.side])):
-        return [pane(visit, file) for file in sorted((selected, other), key=lambda file: file.side != "right")]
+        pair = sorted((selected, other), key=lambda file: (file.side != "right", file.id))
+        return [pane(visit, file) for file in pair]
     return [pane(visit, selected)]
 
 

@@ -69,8 +69,8 @@ def _decompressed(content: bytes, syntax: uid.UID, options: dict) -> np.ndarray:
     (stream,) = frames
     if stream.startswith(b"\xff\xd8"):
         damage.check_jpeg(stream)
-    elif _JPEG_2000_START in stream[:256] and damage.END_OF_JPEG not in stream.rstrip(b"\0")[-1024:]:
-        raise CannotAssess(Code.TRUNCATED)
+    elif _JPEG_2000_START in stream[:256]:
+        damage.check_jpeg_2000(stream)
     if syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit) and options["bits_stored"] <= 8:
         return _ordinary_jpeg(stream, options["photometric_interpretation"])
     # Compressed streams have their own layout, whatever the header says. Only RLE's is by plane.

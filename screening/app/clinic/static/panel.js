@@ -17,6 +17,10 @@ export class Panel {
       event.preventDefault();
       this.use(event.target, Object.fromEntries(new FormData(event.target)));
     });
+    // The framed picture is the one that a finding is about.
+    this.root.addEventListener("viewer-select", ({ target }) => {
+      if (target.dataset.file) this.send("file", { file: target.dataset.file, of: this.state.visit });
+    });
     addEventListener("beforeprint", () => this.visible && this.preparePrint());
     addEventListener("afterprint", () => document.querySelector("#printed")?.remove());
     addEventListener("stopped", () => this.blank());
@@ -95,6 +99,7 @@ export class Panel {
     for (const [part, html] of Object.entries(answer.parts ?? {})) {
       if (current || !VISIT_PARTS.includes(part)) this.draw(part, html);
     }
+    if (this.pending === 1) this.find("image-viewer")?.select?.(this.find(`figure[data-file="${this.state.file}"]`));
     if (answer.problem) await this.ask(this.find("[data-problem]").innerHTML, answer.problem);
     if (current) this.after(action);
   }
