@@ -1,11 +1,27 @@
 """What a site has chosen."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
 from screening import home, tasks
 from screening.core.records import Record, read_fields
+
+
+class Connections(Record):
+    """How images arrive by themselves, and where results go. Each connection is off until it is named."""
+
+    tasks: tuple[str, ...] = ()
+    folder: str = ""
+    people: Literal["dicom", "name", "folder"] = "dicom"  # whose a file in that folder is
+    port: int | None = None  # of the DICOM receiver
+    title: str = "SCREENING"  # our AE title
+    address: str = "127.0.0.1"
+    senders: tuple[str, ...] = ()  # addresses or networks
+    pacs_host: str = ""
+    pacs_port: int = 104
+    pacs_title: str = ""
 
 
 class Settings(Record):
@@ -18,6 +34,7 @@ class Settings(Record):
     keep_images: bool = True
     audit_share: float = Field(default=0, ge=0, le=1)  # of cleared people, who are picked at random for testing
     notice_read: bool = False  # of what the register keeps
+    connections: Connections = Field(default_factory=Connections)
 
     def recall(self, task: str) -> int:
         """Months from no referral to the next visit; 0 for no recall."""

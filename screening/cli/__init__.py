@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import screening
-from screening.cli import calibrate, doctor, evaluate, models, profiles, register, report, results, screen
+from screening.cli import calibrate, doctor, evaluate, models, profiles, receive, register, report, results, screen
 from screening.cli.common import DeviceOption, new_app, run
 
 app = new_app("Screen chest X-rays and fundus photographs on this computer. With no command, opens the app.")
@@ -40,7 +40,9 @@ def default(
         open_app(port, browser, device)
 
 
-for command in (screen.score, screen.batch, calibrate.calibrate, evaluate.evaluate, report.report, doctor.doctor):
+for command in (screen.score, screen.batch, receive.receive):
+    app.command()(command)
+for command in (calibrate.calibrate, evaluate.evaluate, report.report, doctor.doctor):
     app.command()(command)
 register.app.add_typer(results.app)
 app.add_typer(register.app, name="register")

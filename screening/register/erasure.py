@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 from screening import home, settings
 from screening.core.errors import ScreeningError
-from screening.register import copies, released
+from screening.register import copies, released, spool
 from screening.register.database import Register, explained
 
 _CACHES = ("journals", "cache")
@@ -16,11 +16,13 @@ _DAY_S = 86_400
 
 def erase_person(register: Register, patient_id: str) -> int:
     """With their images, findings and every cache. Returns how many visits they had."""
+    with register.writing():  # so that an image of theirs is either still in the spool or already in a visit
+        spooled = spool.erase(register, patient_id)
     found = register.query(
         "SELECT visits.id FROM visits JOIN people ON people.id = person WHERE patient_id = ?", (patient_id,)
     )
     in_old_files = released.erase_rows(patient_id)
-    if not (found or in_old_files):
+    if not (found or in_old_files or spooled):
         raise ScreeningError(f"Nobody in the register has the ID '{patient_id}'.")
     erase_visits(register, [row[0] for row in found])
     empty_caches()
@@ -88,6 +90,8 @@ def apply_retention(register: Register) -> int:
         empty_caches()
     if not chosen.keep_images:
         shutil.rmtree(register.folder / "images", ignore_errors=True)
+        with register.writing() as connection:
+            connection.execute("UPDATE outbox SET picture = NULL WHERE picture IS NOT NULL AND NOT due")
     return len(expired)
 
 

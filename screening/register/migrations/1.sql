@@ -134,17 +134,18 @@ CREATE INDEX history_by_visit ON history (visit);
 CREATE TABLE arrivals (
     file INTEGER PRIMARY KEY REFERENCES files ON DELETE CASCADE,
     object TEXT NOT NULL, -- a hash of a DICOM object's UID, header and pixels, whatever its transfer syntax
-    -- Of a file that may have been unfinished: how many bytes had been written, and their hash.
+    -- By which a file that was still being written is known when it is finished: where it lay, its length, its hash.
+    place BLOB,
     written INTEGER,
     written_digest TEXT
 );
 CREATE INDEX arrivals_by_object ON arrivals (object) WHERE object != '';
-CREATE INDEX arrivals_unfinished ON arrivals (file) WHERE written IS NOT NULL;
+CREATE INDEX arrivals_by_place ON arrivals (place) WHERE place IS NOT NULL;
 
 -- Hashes of what was taken from a watched folder. They outlive an erasure, so that the person does not come back.
 CREATE TABLE taken (hash TEXT PRIMARY KEY) WITHOUT ROWID;
 
--- Images whose study gets a result in the PACS. The first of a study holds the state of its delivery.
+-- Images whose study gets a result in the PACS. One of a study's holds the state of its delivery.
 CREATE TABLE outbox (
     file INTEGER PRIMARY KEY REFERENCES files ON DELETE CASCADE,
     study TEXT NOT NULL,
@@ -155,11 +156,13 @@ CREATE TABLE outbox (
     statement TEXT NOT NULL DEFAULT '', -- a hash of what was last said
     version INTEGER NOT NULL DEFAULT 0,
     stated_at TEXT NOT NULL DEFAULT '',
-    state TEXT NOT NULL DEFAULT 'waiting', -- or sent, or held when the identity is in doubt
-    problem TEXT NOT NULL DEFAULT ''
+    sent INTEGER NOT NULL DEFAULT 0,
+    held INTEGER NOT NULL DEFAULT 0, -- it is in doubt whose the study is
+    problem TEXT NOT NULL DEFAULT '',
+    failed_at REAL NOT NULL DEFAULT 0
 );
 CREATE INDEX outbox_due ON outbox (file) WHERE due;
-CREATE INDEX outbox_held ON outbox (file) WHERE state = 'held';
+CREATE INDEX outbox_held ON outbox (file) WHERE held;
 
 -- So that a change is sent, whichever process makes it.
 CREATE TRIGGER visit_decided AFTER UPDATE OF person, overall ON visits BEGIN
