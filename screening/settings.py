@@ -10,18 +10,28 @@ from screening.core.records import Record, read_fields
 
 
 class Connections(Record):
-    """How images arrive by themselves, and where results go. Each connection is off until it is named."""
+    """How images arrive by themselves, and where results go."""
 
     tasks: tuple[str, ...] = ()
+
+    watch: bool = False
     folder: str = ""
     people: Literal["dicom", "name", "folder"] = "dicom"  # whose a file in that folder is
-    port: int | None = None  # of the DICOM receiver
+
+    receive: bool = False
     title: str = "SCREENING"  # our AE title
     address: str = "127.0.0.1"
+    port: int = 11112
     senders: tuple[str, ...] = ()  # addresses or networks
+
+    send: bool = False
+    pacs_title: str = ""
     pacs_host: str = ""
     pacs_port: int = 104
-    pacs_title: str = ""
+
+    @property
+    def takes_images(self) -> bool:
+        return self.watch or self.receive
 
 
 class Settings(Record):

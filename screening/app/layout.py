@@ -5,7 +5,7 @@ from collections.abc import Callable
 import gradio as gr
 
 from screening import reports
-from screening.app import batch_tab, models_tab, profiles_tab, settings_tab, widgets
+from screening.app import batch_tab, models_tab, profiles_tab, settings_tab, station_tab, widgets
 
 Builder = Callable[[gr.Tab, widgets.Screeners], None]
 
@@ -21,6 +21,7 @@ _MODELS: dict[str, Builder] = {
 _SETTINGS: dict[str, Builder] = {
     "Clinic": settings_tab.build_clinic,
     "Records": settings_tab.build_records,
+    "Connections": station_tab.build,
 }
 
 

@@ -67,7 +67,7 @@ def _run(port: int | None, browser: bool, device: Device, running: Path) -> None
     from starlette.routing import Mount
 
     from screening import reports
-    from screening.app import layout, widgets
+    from screening.app import connected, layout, widgets
     from screening.app.clinic import routes
     from screening.app.clinic.desk import Desk, Screeners
     from screening.app.guard import Guard
@@ -102,9 +102,11 @@ def _run(port: int | None, browser: bool, device: Device, running: Path) -> None
     _announce(f"{address}?key={key}", browser)
     signal.signal(signal.SIGTERM, lambda *_: finished.set())
     with contextlib.suppress(KeyboardInterrupt):
+        connected.start(desk.screeners)
         desk.warm_up()  # while the page opens
         while not finished.wait(0.5):
             desk.tidy()
     widgets.closing.set()
+    connected.stop()
     desk.close()
     page.close(verbose=False)

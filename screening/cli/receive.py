@@ -3,7 +3,7 @@
 import re
 import signal
 import threading
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -40,10 +40,8 @@ def receive(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
 
-    from screening.models.runtime import cores
-    from screening.pipeline.screener import Screener
+    from screening.pipeline.screener import Screeners
     from screening.profiles import store
-    from screening.profiles.profile import Profile
     from screening.register import spool
     from screening.settings import Connections
     from screening.station import words
@@ -51,17 +49,18 @@ def receive(
 
     connections = Connections(
         tasks=tuple(dict.fromkeys(tasks)),
+        watch=watch is not None,
         folder=str(watch.resolve()) if watch else "",
         people=people,
-        port=dicom_port,
+        receive=dicom_port is not None,
+        port=dicom_port or 0,
         title=ae_title,
         address=dicom_address,
         senders=tuple(allow or ()),
         **_pacs(pacs),
     )
-    loaded = lru_cache(len(tasks))(lambda text: Screener(Profile.model_validate_json(text), device, cores()))
-    say = partial(print, flush=True)
-    station = Station(connections, lambda task: loaded(store.resolve(task, model, profile).model_dump_json()), say)
+    screeners, say = Screeners(device), partial(print, flush=True)
+    station = Station(connections, lambda task: screeners.of(store.resolve(task, model, profile)), say)
     try:
         station.open()
         say(f"Ready for {', '.join(connections.tasks)}. {' '.join(station.working())}")
@@ -80,4 +79,4 @@ def _pacs(named: str | None) -> dict[str, Any]:
         return {}
     if not (found := re.fullmatch(r"(.+)@\[?(.+?)\]?:([0-9]+)", named)):
         raise ScreeningError("Name the PACS as TITLE@HOST:PORT, such as ORTHANC@127.0.0.1:4242.")
-    return {"pacs_title": found[1], "pacs_host": found[2], "pacs_port": int(found[3])}
+    return {"send": True, "pacs_title": found[1], "pacs_host": found[2], "pacs_port": int(found[3])}

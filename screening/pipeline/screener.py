@@ -1,7 +1,7 @@
 """The one path from a file to a decision."""
 
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from screening.core.results import Result
 from screening.models import catalogue, weights
 from screening.models.encoder import Encoded, Encoder, digest
 from screening.models.prepare import Box
-from screening.models.runtime import Device
+from screening.models.runtime import Device, cores
 from screening.pipeline import overlay
 from screening.pipeline.eligibility import check_age
 from screening.pipeline.gate import Sight, gate_for
@@ -160,3 +160,17 @@ class Screener:
         population = self.profile.population
         known = population.appearances if population.gate == self.gate.appearance_id else ()
         return bool(known) and all(source.excludes(sight.appearance) for source in known)
+
+
+class Screeners:
+    """Loaded models, kept while their profile stays the same."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._load = lru_cache(8)(lambda text, threads: Screener(Profile.model_validate_json(text), device, threads))
+
+    def get(self, task: str, model: str | None = None, *, batch: bool = False) -> Screener:
+        return self.of(store.resolve(task, model or None), batch=batch)
+
+    def of(self, profile: Profile, *, batch: bool = False) -> Screener:
+        return self._load(profile.model_dump_json(), 1 if batch else cores())

@@ -12,17 +12,19 @@ from screening.station import words
 
 
 def check(connections: Connections) -> None:
-    if (connections.folder or connections.port is not None) and not connections.tasks:
+    if connections.takes_images and not connections.tasks:
         raise ScreeningError(words.NO_TASKS)
     _check_title(connections.title)
-    if connections.folder and not Path(connections.folder).is_absolute():
+    if connections.watch and not Path(connections.folder).is_absolute():
         raise ScreeningError(words.FOLDER_NOT_WHOLE)
-    if connections.folder and Path(connections.folder).resolve().is_relative_to(home.folder("")):
+    if connections.watch and Path(connections.folder).resolve().is_relative_to(home.folder("")):
         raise ScreeningError(words.OUR_OWN_FOLDER)
-    if connections.port is not None:
+    if connections.receive:
         _check_port(connections.port, lowest=0)  # for which the system picks a free one
         _check_interface(connections)
-    if connections.pacs_host:
+    if connections.send:
+        if not connections.pacs_host:
+            raise ScreeningError(words.NO_PACS)
         _check_title(connections.pacs_title)
         _check_port(connections.pacs_port, lowest=1)
         if not find_spec("highdicom"):

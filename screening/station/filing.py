@@ -90,7 +90,7 @@ class Filer:
         attributes = sources.attributes_of(scan)
         dicom_object = _object_hash(scan, owner.stated, attributes)
         for_pacs = None
-        if self.connections.pacs_host and attributes:
+        if self.connections.send and attributes:
             for_pacs = sources.source_of(scan, attributes, jobs[served[0]].screeners, scored[served[0]])
 
         with self.register.writing():

@@ -30,6 +30,7 @@ class Part(threading.Thread):
         self.register, self.say = register, say
         self.problem = ""
         self.wake, self.stopping = threading.Event(), threading.Event()
+        self.tried = threading.Event()  # set once it is known whether the part opens
 
     def open(self) -> None:
         """Raises `ScreeningError` if the part cannot work. It may be called again."""
@@ -49,9 +50,11 @@ class Part(threading.Thread):
             self.wake.clear()
             try:
                 self.open()
+                self.tried.set()
                 wait = self.step()
             except Exception as error:
                 self.report(explain(error))
+                self.tried.set()
                 wait = RETRY_S
             if not self.stopping.is_set():
                 self.wake.wait(wait)

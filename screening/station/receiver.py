@@ -47,7 +47,7 @@ _config.LOG_HANDLER_LEVEL = "none"
 
 
 class Receiver(Part):
-    """Without a port, it only records what an earlier one left in the spool."""
+    """When it is turned off, it only records what an earlier one left in the spool."""
 
     def __init__(self, filer: Filer, say: Say) -> None:
         super().__init__(filer.register, say)
@@ -58,16 +58,16 @@ class Receiver(Part):
         self._refusal = ""  # shown until an object is stored
 
     @property
-    def port(self) -> int | None:
+    def port(self) -> int:
         return self._server.server_address[1] if self._server else self._connections.port
 
     def describe(self) -> str:
-        if self.port is None:
+        if not self._connections.receive:
             return ""
         return words.LISTENING.format(title=self._connections.title, address=self._connections.address, port=self.port)
 
     def open(self) -> None:
-        if self._server or self._connections.port is None:
+        if self._server or not self._connections.receive:
             return
         if not self._claim():
             raise ScreeningError(words.OTHER_RECEIVER)

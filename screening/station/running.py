@@ -18,18 +18,18 @@ _PATIENCE_S = 20  # for a part to finish the image in hand
 class Station:
     def __init__(self, connections: Connections, load: Callable[[str], Screener], say: Say) -> None:
         check(connections)
-        self.register, self._say = Register(), say
+        self.register, self.connections, self._say = Register(), connections, say
         self._filer = Filer(self.register, connections, load, self._tell)
         self.parts: list[Part] = []
-        if connections.folder:
+        if connections.watch:
             from screening.station.folder import WatchedFolder
 
             self.parts.append(WatchedFolder(self._filer, self._tell))
-        if connections.port is not None or (connections.tasks and spool.waiting(self.register)):
+        if connections.receive or (connections.tasks and spool.waiting(self.register)):
             from screening.station.receiver import Receiver
 
             self.parts.append(Receiver(self._filer, self._tell))
-        if connections.pacs_host:
+        if connections.send:
             from screening.station.pacs import Sender
 
             self.parts.append(sender := Sender(self.register, connections, self._tell))
@@ -40,6 +40,7 @@ class Station:
         self._filer.prepare()
         for part in self.parts:
             part.open()
+            part.tried.set()
 
     def start(self) -> None:
         for part in self.parts:
@@ -57,7 +58,7 @@ class Station:
         self.register.close()
 
     def working(self) -> list[str]:
-        return [line for part in self.parts if not part.problem and (line := part.describe())]
+        return [line for part in self.parts if part.tried.is_set() and not part.problem and (line := part.describe())]
 
     def problems(self) -> list[str]:
         """Also those that the register shows of a station in another process."""

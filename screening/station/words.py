@@ -45,8 +45,9 @@ NO_HIGHDICOM = "Results cannot be sent to a PACS from this installation, which l
 
 # Settings that cannot work
 NO_TASKS = "Choose at least one task for the images that arrive."
+NO_PACS = "Give the address of the PACS."
 BAD_TITLE = "An AE title has 1 to 16 plain letters, digits or signs, which '{title}' has not."
-BAD_PORT = "A port is a whole number up to 65535."
+BAD_PORT = "A port is a whole number from 1 to 65535."
 BAD_ADDRESS = "'{address}' is not an IP address. One looks like 192.168.1.20."
 SENDERS_NEEDED = "To listen beyond this computer, name the addresses of the units that may send."
 EVERY_SENDER = "'{address}' would let anybody send. Name the units' own addresses."

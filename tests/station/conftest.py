@@ -43,6 +43,11 @@ def start(screeners):
         said = []
         if "folder" in connections:
             connections["folder"] = str(connections["folder"])
+        connections |= {
+            "watch": "folder" in connections,
+            "receive": "port" in connections,
+            "send": "pacs_host" in connections,
+        }
         started.append(station := Station(Connections(tasks=tasks, **connections), load, said.append))
         station.open()
         station.start()

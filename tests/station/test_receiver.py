@@ -173,12 +173,12 @@ def test_only_named_senders_are_let_in(start, tmp_path):
         ({"title": "A\\B"}, "AE title"),
         ({"port": 70000}, "port"),
         ({"tasks": []}, "at least one task"),
-        ({"pacs_host": LOOPBACK}, "AE title"),
+        ({"send": True, "pacs_host": LOOPBACK}, "AE title"),
     ],
 )
 def test_unsafe_or_useless_settings_are_refused_before_anything_listens(fields, message):
     with pytest.raises(ScreeningError, match=message):
-        checks.check(Connections(**{"tasks": ["tuberculosis"], "port": 0} | fields))
+        checks.check(Connections(**{"tasks": ["tuberculosis"], "receive": True} | fields))
 
 
 def test_it_is_off_by_default(start):

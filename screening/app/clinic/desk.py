@@ -16,31 +16,12 @@ from screening.app.clinic import runs
 from screening.core.errors import ScreeningError
 from screening.core.visits import Visit, VisitFile
 from screening.intake import upload
-from screening.models.runtime import Device, cores
 from screening.pipeline.scan import Scan
-from screening.pipeline.screener import Screener
-from screening.profiles import store
-from screening.profiles.profile import Profile
+from screening.pipeline.screener import Screener, Screeners
 from screening.register import Register, copies, erasure, visits
 
 EXAMPLES = "examples"
 _SCANS_KEPT = 8
-
-
-class Screeners:
-    """Loaded models, kept while their profile stays the same."""
-
-    def __init__(self, device: Device) -> None:
-        self.device = device
-        self._load = functools.lru_cache(8)(
-            lambda text, threads: Screener(Profile.model_validate_json(text), device, threads)
-        )
-
-    def get(self, task: str, model: str | None = None, *, batch: bool = False) -> Screener:
-        return self.of(store.resolve(task, model or None), batch=batch)
-
-    def of(self, profile: Profile, *, batch: bool = False) -> Screener:
-        return self._load(profile.model_dump_json(), 1 if batch else cores())
 
 
 class Desk:

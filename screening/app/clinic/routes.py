@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import UploadFile
 
-from screening.app import viewer
+from screening.app import connected, viewer
 from screening.app.clinic import downloads, listing, runs, screen, view
 from screening.app.clinic.desk import Action, Desk, Question, State
 from screening.core.errors import CannotAssess, ScreeningError
@@ -62,8 +62,8 @@ def build(desk: Desk) -> FastAPI:
         return {
             "revision": _revision(desk, book, visit),
             "arrival": arrival and arrival._asdict(),
-            "receiving": bool(arrival),
-            "trouble": "",
+            "receiving": bool(arrival) or connected.is_receiving(),
+            "trouble": connected.problem(),
         }
 
     @app.get("/alive")
