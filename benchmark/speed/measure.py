@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmark import data
-from benchmark.speed import corpus, register
+from benchmark.speed import corpus, register, station
 from benchmark.speed.timing import python, seconds, serving
 from screening import home
 from screening.core.errors import ScreeningError
@@ -171,6 +171,10 @@ class Bench:
         yield from register.daily_work(self.scratch)
         yield from register.recording(self.scratch, self.files["tuberculosis"], self.count, self.screening)
 
+    def station(self) -> Iterator[Row]:
+        largest = [film for film in self.files["tuberculosis"] if film.suffix == ".dcm"][-1]
+        yield from station.measure(self.scratch, largest, 4 * self.count, self.device)
+
     def features(self) -> Iterator[Row]:
         folder, out = self.scratch / "labelled", self.scratch / "out.csv"
         for label, rows in data.load(self.root, "kermany").groupby("label"):
@@ -201,7 +205,7 @@ def _encode(encoder: Encoder, file: Path) -> object:
     return encoder.encode(Views(read(file).image))
 
 
-PARTS = ("folder", "cold", "app", "foundation", "large", "features", "register")
+PARTS = ("folder", "cold", "app", "foundation", "large", "features", "register", "station")
 
 
 def measure(root: Path, count: int, parts: list[str], device: Device) -> None:

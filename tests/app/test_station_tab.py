@@ -27,14 +27,12 @@ def test_a_site_connects_its_unit_and_pacs_and_sees_what_goes_wrong(page, app, t
         press(page, "Save and connect")
         expect(status).to_contain_text(f"Listening for DICOM as SCREENING on 127.0.0.1 port {port}")
     expect(status).to_contain_text("does not answer")
-    page.screenshot(path="/tmp/station-1.png")
 
     page.reload()
     page.get_by_label("Follow arrivals").check()
     until(lambda: dcmtk("storescu", port, image(tmp_path / "1.dcm", "BY-DICOM")).returncode == 0)
     expect(page.locator("#screen")).to_contain_text("BY-DICOM")
     expect(trouble).to_contain_text("Results are waiting for the PACS (1)")
-    page.screenshot(path="/tmp/station-2.png")
     with stand_in_pacs(pacs_port) as stored:
         image(inbox / "2.dcm", "BY-FOLDER")
         expect(page.locator("#screen")).to_contain_text("BY-FOLDER")
@@ -42,7 +40,6 @@ def test_a_site_connects_its_unit_and_pacs_and_sees_what_goes_wrong(page, app, t
     expect(trouble).to_be_hidden()
     import PIL.Image
 
-    PIL.Image.fromarray(stored[0].pixel_array).save("/tmp/station-3.png")
 
     app.process.terminate()
     assert app.process.wait(60) == 0
