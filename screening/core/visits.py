@@ -87,5 +87,5 @@ class Visit:
             name=self.name or header.patient_name,
             birth_date=self.birth_date or header.birth_date,
             sex=self.sex or header.sex,
-            age=header.age if self.age is None else self.age,
+            age=(header.age or None) if self.age is None else self.age,  # anonymisers write an age of 0
         )

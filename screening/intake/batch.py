@@ -101,7 +101,8 @@ def score_folder(
     grouping = Grouping(people or "", folder, [entry.name for entry in found])
     records = Register()
     if register:
-        erasure.apply_retention(records)  # which also shows that the register opens, before the long work
+        records.connection()  # a register that does not open is an error now, not after the long work
+        erasure.apply_retention(records)
 
     def unassessed(name: str, why: Reason) -> dict[str, Result]:
         return {screener.task: screener.unassessed(name, why) for screener in screeners}

@@ -42,7 +42,7 @@ def claimed(out: Path, *, people: bool, overwrite: bool) -> Iterator[None]:
     if out.exists() and not out.is_file():
         raise ScreeningError(f"{out} is not an ordinary file. Name a CSV file to write.")
     try:
-        lock = FileLock(home.folder("locks") / f"{digest(str(out.resolve()))[:24]}.lock").acquire(timeout=0)
+        lock = FileLock(home.folder("locks") / f"{digest(str(out.resolve()))[:24]}.lock", mode=0o600).acquire(timeout=0)
     except Timeout as error:
         raise ScreeningError(f"Another batch is writing {out} now. Wait for it, or name another file.") from error
     with lock:

@@ -63,6 +63,13 @@ class Job:
 
     def _key(self, scan: Scan, age: float | None) -> str:
         """A result is reused only while its overlays are still the ones drawn with it."""
-        drawn = [(str(path), path.exists() and path.stat().st_mtime_ns) for path in self._overlay_files(scan)]
+        drawn = [(str(path), _written_at(path)) for path in self._overlay_files(scan)]
         deciding = [(screener.identity, screener.protocol.model_dump_json()) for screener in self.screeners]
         return digest(__version__, scan.name, scan.digest, age, deciding, drawn)
+
+
+def _written_at(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None

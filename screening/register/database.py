@@ -79,9 +79,11 @@ class Register:
         from filelock import FileLock
 
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
-        with FileLock(self.folder / "opening.lock"):
+        with FileLock(self.folder / "opening.lock", mode=0o600):
             if self.path.exists() and not self.path.stat().st_size and (self.folder / "images").exists():
                 raise sqlite3.DatabaseError("its file is empty")
+            if not self.path.exists():
+                self.path.touch(0o600)
             connection = sqlite3.connect(self.path, _PATIENCE_S, isolation_level=None)
             connection.row_factory = sqlite3.Row
             try:
@@ -109,7 +111,7 @@ def explained() -> Iterator[None]:
     """SQLite's failures, in the user's words."""
     try:
         yield
-    except sqlite3.OperationalError as error:
+    except (sqlite3.OperationalError, PermissionError) as error:
         raise ScreeningError(
             f"The register cannot be used ({error}), so this step was not recorded. What was recorded before is safe. "
             "Check that the disk has room and may be written to, and try again."

@@ -15,6 +15,7 @@ class Filter:
     day: str = ""
     decision: str = ""
     unread: bool = False
+    by_day: bool = True  # otherwise the most pressing come first, whatever their day
     also: int = 0  # the visit on show, which stays in the list when it has been read
     among: str = ""  # a JSON list of visits, such as those of one folder
 
@@ -51,7 +52,7 @@ def page(register: Register, chosen: Filter, number: int = 0) -> Page:
         total = counts.get(chosen.decision, 0) if chosen.decision else sum(counts.values())
         pages = max(-(-total // PAGE), 1)
         number = min(max(number, 0), pages - 1)
-        order = "ORDER BY day DESC, priority DESC, visits.id"
+        order = f"ORDER BY {'day DESC,' if chosen.by_day else ''} priority DESC, visits.id"
         ids = f"SELECT id FROM visits WHERE {where} AND :decision IN ('', overall) {order} LIMIT :size OFFSET :skipped"
         rows = register.query(
             f"SELECT visits.*, patient_id, priority >= 6 AS urgent FROM {_VISITS} WHERE visits.id IN ({ids}) {order}",

@@ -6,6 +6,7 @@ import stat
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,11 +14,11 @@ import numpy as np
 import pytest
 from helpers import EYE, FILM, command, dicom, rows, save
 from pydicom.data import get_testdata_file
-from screening.app.worklist import Worklist
-from screening.batch import findings
 
 from screening import Screener, ScreeningError, score_folder
-from screening.calibration.labels import Label, read_labels
+from screening.core.results import tally
+from screening.intake.people import Grouping
+from screening.register import Register, export
 from screening.tables import writing as sheets
 
 
@@ -45,7 +46,7 @@ def test_thousands_of_repeated_names_stay_distinct(tmp_path, tb):
         (tmp_path / "in" / str(number // 10) / f"{number % 10}.png").touch()
     batch = score_folder(tmp_path / "in", [tb], tmp_path / "out.csv")
     assert len({row["file"] for row in rows(tmp_path / "out.csv")}) == 5000
-    assert Worklist(batch, ["tuberculosis"], "").html().count('data-send="select"') == 50
+    assert len(batch.visits) == 5000
 
 
 def test_a_rerun_scores_only_what_changed(folder, tb):
@@ -124,9 +125,12 @@ def test_a_full_disk_or_an_open_csv_keeps_finished_work(owner, name, code, folde
     assert score_folder(folder, [tb], tmp_path / "out.csv").reused == 6
 
 
-def test_a_damaged_journal_only_costs_time(folder, tb, tmp_path, own_store):
+@pytest.mark.parametrize("start", [0, 4096, 8192])
+def test_a_damaged_journal_only_costs_time(start, folder, tb, tmp_path, own_store):
     first = score_folder(folder, [tb], tmp_path / "out.csv")
-    next(own_store.glob("journals/*.sqlite")).write_bytes(b"rubbish" * 999)
+    with next(own_store.glob("journals/*.sqlite")).open("r+b") as journal:
+        journal.seek(start)
+        journal.write(bytes(4096))
     assert score_folder(folder, [tb], tmp_path / "out.csv").results == first.results
 
 
@@ -153,7 +157,8 @@ def test_names_stay_text(tmp_path, tb):
         .startswith(b"\xef\xbb\xbffile,decision,probability,threshold,reason,profile")
     )
     assert [row["file"] for row in rows(tmp_path / "out.csv")] == ["<b>&,x.png", "./=1+1.png", "胸片 é.png"]
-    assert "&lt;b&gt;&amp;,x.png" in Worklist(batch, ["tuberculosis"], "").html()
+    assert "&lt;b&gt;&amp;,x.png" in batch._repr_html_()
+    assert list(batch.to_frame().file) == ["<b>&,x.png", "=1+1.png", "胸片 é.png"]
 
 
 def test_people_by_patient_id_with_no_names_unless_asked(tmp_path, tb, own_store):
@@ -171,31 +176,75 @@ def test_people_by_patient_id_with_no_names_unless_asked(tmp_path, tb, own_store
     assert rows(tmp_path / "out.people.csv")[1]["name"] == "Surname^Given"
 
 
-def test_a_listed_eye_that_is_missing_prevents_no_referral(tmp_path, dr):
-    for name in "abc":
-        save(tmp_path / "in" / f"{name}.png", EYE)
-    (tmp_path / "people.csv").write_text("Image;Patient ID;Eye\na;1;OS\nb;1;OD\nc;2;left\nd;2;right\n")
-    screeners = [
-        Screener(profile.replaced(threshold=1 - 1e-9)) for profile in (dr.profile, Screener.open("glaucoma").profile)
+def test_each_person_gets_one_overall_answer_for_all_tasks(tmp_path, dr):
+    for person in ("13", "14"):
+        save(tmp_path / "in" / f"{person}_left.png", EYE)
+    save(tmp_path / "in" / "13_right.png", EYE[:, ::-1])
+    done = command(
+        *("batch", tmp_path / "in", "--task", "diabetic-retinopathy", "--task", "glaucoma", "--task", "eye-disease"),
+        *("--people", "name", "--out", tmp_path / "out.csv"),
+    )
+    found = rows(tmp_path / "out.people.csv")
+    overall = {row["person"]: row["overall"] for row in found}
+    assert [(row["person"], row["images"]) for row in found] == [("13", "2")] * 3 + [("14", "1")] * 3
+    assert f"People: {tally(overall.values())}" in done.stdout
+    assert overall["14"] != "no_referral"
+
+
+def test_a_second_batch_with_the_same_output_is_refused(folder, tb, tmp_path):
+    def second(done, total):
+        if done == 1:
+            other = command("batch", folder, "--task", "tuberculosis", "--out", tmp_path / "out.csv")
+            assert (other.returncode, "Another batch is writing" in other.stderr) == (1, True)
+
+    score_folder(folder, [tb], tmp_path / "out.csv", progress=second)
+    assert len(rows(tmp_path / "out.csv")) == 6
+
+
+def test_a_rerun_that_dies_between_the_two_files_leaves_no_old_answers(folder, tb, tmp_path, monkeypatch):
+    score_folder(folder, [tb], tmp_path / "out.csv", people="folder")
+    monkeypatch.setattr(Grouping, "visits", lambda *_: sys.exit())
+    with pytest.raises(SystemExit):
+        score_folder(folder, [tb], tmp_path / "out.csv", people="folder")
+    assert sorted(path.name for path in tmp_path.glob("*.csv")) == ["out.csv", "out.people.outdated.csv"]
+
+
+@pytest.mark.parametrize("heading", [",notes", ""])
+def test_notes_in_the_csv_by_person_are_never_destroyed_unasked(heading, folder, tb, tmp_path):
+    out, by_person = tmp_path / "out.csv", tmp_path / "out.people.csv"
+    score_folder(folder, [tb], out, people="folder")
+    header, first, *rest = by_person.read_text().splitlines()
+    by_person.write_text("\n".join([header + heading, first + ",phoned", *rest]))
+    for people in ("folder", None, "folder", None, "folder"):
+        with suppress(sheets.NotOurs):
+            score_folder(folder, [tb], out, people=people)
+        assert any("phoned" in path.read_text() for path in tmp_path.glob("*.csv"))
+
+
+def test_the_results_of_the_last_release_are_replaced_without_a_question(folder, tb, tmp_path):
+    (tmp_path / "out.csv").write_text(
+        "file,decision,probability,threshold,reason,profile,task,grade,class_probabilities"
+    )
+    assert len(score_folder(folder, [tb], tmp_path / "out.csv").results) == 6
+
+
+def test_a_store_that_cannot_be_written_is_named(folder, tb, tmp_path, monkeypatch):
+    (tmp_path / "taken").touch()
+    monkeypatch.setenv("SCREENING_HOME", str(tmp_path / "taken" / "store"))
+    with pytest.raises(ScreeningError, match="cannot be written to"):
+        score_folder(folder, [tb], tmp_path / "out.csv")
+
+
+def test_only_a_batch_that_is_asked_to_records_anybody(folder, tb, tmp_path, own_store):
+    score_folder(folder, [tb], tmp_path / "out.csv", people="folder")
+    assert list(own_store.glob("register/*")) == []
+    for _ in range(2):
+        score_folder(folder, [tb], tmp_path / "out.csv", people="folder", register=True)
+    exported = [(row["person"], row["decision"], row["probability"]) for row in export.rows(Register())]
+    assert exported == [
+        (r["person"], r["decision"], float(r["probability"])) for r in rows(tmp_path / "out.people.csv")
     ]
-    batch = score_folder(tmp_path / "in", screeners, tmp_path / "out.csv", people=tmp_path / "people.csv")
-    assert [(person.person, person.decision) for person in batch.people] == [
-        ("1", "no_referral"),
-        ("2", "cannot_assess"),
-    ] * 2
-    assert [row["task"] for row in rows(tmp_path / "out.csv")] == ["diabetic-retinopathy", "glaucoma"] * 3
-
-
-def test_findings_survive_and_are_a_label_table(folder, tb, tmp_path):
-    save(folder / "=odd.png")
-    batch = score_folder(folder, [tb], tmp_path / "out.csv")
-    worklist = Worklist(batch, ["tuberculosis"], "")
-    for row, finding in (("0", "normal"), ("0", "tuberculosis"), ("1", "normal"), ("2", "normal"), ("2", "")):
-        worklist.act("select", row)
-        worklist.record(finding)
-    assert [row["Finding"] for row in Worklist(batch, ["tuberculosis"], "").rows[:3]] == ["tuberculosis", "normal", ""]
-    labels = read_labels(folder, tb.profile.task, findings.table(folder, "tuberculosis"))
-    assert labels.by_file == {"=odd.png": Label(True, 1), "p0/0.png": Label(False, 0)}
+    assert len(list(own_store.glob("register/images/*/*"))) == 6
 
 
 def test_the_shift_warning_needs_enough_unfamiliar_images(folder, tb, tmp_path):
@@ -203,7 +252,8 @@ def test_the_shift_warning_needs_enough_unfamiliar_images(folder, tb, tmp_path):
 
     def warning(odd, usual):
         results = [replace(batch.results[0], unfamiliar=flag) for flag in [True] * odd + [False] * usual]
-        return replace(batch, results=results).shift_warning("tuberculosis")
+        files = [replace(batch.files[0], results={"tuberculosis": result}) for result in results]
+        return replace(batch, files=files).shift_warning("tuberculosis")
 
     assert "Recalibrate" in warning(20, 10)
     assert warning(4, 26) is warning(5, 0) is None
@@ -211,17 +261,9 @@ def test_the_shift_warning_needs_enough_unfamiliar_images(folder, tb, tmp_path):
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX permissions")
 def test_stored_data_is_for_its_owner_alone(folder, tb, tmp_path, own_store):
-    score_folder(folder, [tb], tmp_path / "out.csv")
-    assert not any(
-        stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [own_store, *own_store.rglob("*"), tmp_path / "out.csv"]
-    )
-
-
-def test_a_finding_does_not_pass_to_tomorrows_file_of_the_same_name(folder):
-    findings.record(folder, "tuberculosis", "p0/0.png", "normal")
-    assert list(findings.current(folder, "tuberculosis")) == ["p0/0.png"]
-    save(folder / "p0/0.png")
-    assert findings.table(folder, "tuberculosis") is None
+    score_folder(folder, [tb], tmp_path / "out.csv", register=True)
+    private = [own_store, *own_store.iterdir(), *own_store.glob("*/*.sqlite"), tmp_path / "out.csv"]
+    assert [path for path in private if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
 
 
 def test_overlays_resume_and_are_never_screened(folder, tb, tmp_path):

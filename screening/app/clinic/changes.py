@@ -60,12 +60,12 @@ def change_name(action: Action) -> None:
     corrections.change_details(action.register, action.state.visit, action.operator, name=action["name"][:200])
 
 
-def _side(action: Action) -> Side:
+def side_given(action: Action) -> Side:
     return cast(Side, action["side"] if action["side"] in ("left", "right") else "")
 
 
 def only_eye(action: Action) -> None:
-    corrections.change_details(action.register, action.state.visit, action.operator, only_eye=_side(action))
+    corrections.change_details(action.register, action.state.visit, action.operator, only_eye=side_given(action))
 
 
 def _change_file(action: Action, **changes: object) -> None:
@@ -73,7 +73,7 @@ def _change_file(action: Action, **changes: object) -> None:
 
 
 def choose_side(action: Action) -> None:
-    _change_file(action, chosen_side=_side(action))
+    _change_file(action, chosen_side=side_given(action))
 
 
 def dismiss(action: Action) -> None:

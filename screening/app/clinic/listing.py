@@ -28,6 +28,7 @@ def _page(action: Action) -> worklist.Page:
         unread=state.unread,
         among=json.dumps(run.visits) if run and run.recorded else "",
         also=state.visit,
+        by_day=not run,
     )
     page = worklist.page(action.register, chosen, state.page)
     state.page = page.number

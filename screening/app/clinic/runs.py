@@ -162,9 +162,6 @@ def erase_overdue() -> None:
     """No list outlasts what the site keeps."""
     days = settings.load().keep_days
     for run in recent():
-        if (
-            days is not None
-            and run.status != "going"
-            and (datetime.now() - datetime.fromisoformat(run.started)).days >= days
-        ):
+        age = datetime.now() - datetime.fromisoformat(run.started)
+        if days is not None and age.days >= days and run.status != "going":
             shutil.rmtree(run.place, ignore_errors=True)

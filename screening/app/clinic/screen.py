@@ -3,8 +3,8 @@
 import io
 from dataclasses import replace
 from datetime import date
+from itertools import islice
 from pathlib import Path
-from typing import cast
 
 from PIL import Image, ImageOps
 
@@ -13,7 +13,6 @@ from screening.app.clinic import changes, view
 from screening.app.clinic.desk import EXAMPLES, Action, Handler
 from screening.core import rule
 from screening.core.errors import CannotAssess, ScreeningError
-from screening.core.header import Side
 from screening.core.language import _
 from screening.core.reasons import Code
 from screening.core.records import Kind
@@ -110,7 +109,8 @@ def reopen(action: Action) -> None:
 def add(action: Action) -> None:
     if action.state.book == EXAMPLES:
         next_person(action)
-    scans = _checked(action, [member for scan in action.scans for member in scan.members()])
+    members = (member for scan in action.scans for member in scan.members())
+    scans = _checked(action, list(islice(members, MOST_FILES + 1)))
     person = action.visit if action.state.visit else _typed(action)
     vouched_for = False
     for header in upload.patients(scans):
@@ -157,9 +157,10 @@ def _add(action: Action, person: Visit, scans: list[Scan], *, vouched_for: bool 
     if not person.id:
         _begin(action, person)
     before = action.visit
-    side = cast(Side, action["side"] if action["side"] in ("left", "right") else "")
     scans = [action.desk.remember(scan) for scan in scans]
-    recorded = upload.add(action.register, before, scans, screeners, side=side, vouched_for=vouched_for)
+    recorded = upload.add(
+        action.register, before, scans, screeners, side=changes.side_given(action), vouched_for=vouched_for
+    )
     if not recorded:
         action.notice = _("{file} is not an image, and was left out.").format(file=scans[0].name)
         return
