@@ -1,4 +1,4 @@
-"""The Calibrate tab: labelled images to a new profile, seen in full before anything changes."""
+"""The Calibrate tab: known results to a new profile, seen in full before anything changes."""
 
 import threading
 from dataclasses import dataclass
@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import gradio as gr
 
-from screening import home, reports
-from screening.app import widgets
-from screening.batch import findings
+import screening
+from screening.app import labelled, widgets
 from screening.core.errors import ScreeningError
 from screening.pipeline.screener import activate
 from screening.profiles import store
@@ -16,135 +15,149 @@ from screening.profiles import store
 if TYPE_CHECKING:
     from screening.calibration.site import Proposal
 
-_SOURCES = [("Sub-folder names", "folders"), ("A table", "table"), ("Findings from the Batch tab", "findings")]
-_RULES = [("Sensitivity", "sensitivity"), ("Specificity", "specificity"), ("Best F1", "f1")]
+_RULES = [("Cases found (sensitivity)", "sensitivity"), ("Healthy cleared (specificity)", "specificity"), ("Best F1", "f1")]
+_INTRODUCTION = "Fit a profile to your own patients' results. Nothing changes until you accept it."
 
 
 @dataclass
 class Session:
     fitted: "Proposal | None" = None
-    shown: "Proposal | None" = None  # the same, or with its threshold moved by hand
+    active: str | None = None  # the profile that was in use when this review was made, or that it then activated
+
+    def proposal(self, task: str, percent: float | None) -> "Proposal":
+        """With the threshold that stands in its box at this moment."""
+        if not self.fitted or self.fitted.profile.task.name != task:
+            raise ScreeningError("This review is no longer open. Calibrate again.")
+        if percent == _in_its_box(self.fitted):
+            return self.fitted
+        return self.fitted.at_threshold(labelled.share(percent, "The threshold"))
 
 
-def _on_slider(proposal: "Proposal") -> float:
-    return min(max(round(100 * proposal.profile.threshold, 2), 0.01), 99.99)
+def _in_its_box(proposal: "Proposal") -> float:
+    return float(f"{100 * proposal.profile.threshold:.4g}")
+
+
+def _target(number: float | None) -> float:
+    """Nobody aims to find under 1% of cases, so 0.9 means 90%."""
+    return number if number and 0 < number < 1 else labelled.share(number, "The target")
 
 
 def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     session, stop = gr.State(Session()), threading.Event()
     with gr.Row():
         with gr.Column(scale=1, min_width=320):
-            task, model = widgets.task_and_model(tab)
-            folder = widgets.folder_picker("Folder of images with confirmed results")
-            source = gr.Radio(_SOURCES, value="folders", label="Results come from")
-            table = gr.File(label="Table: CSV, TSV or Excel", visible=False, height=120, elem_id="labels")
-            with gr.Accordion("Target and columns", open=False):
-                rule = gr.Radio(_RULES, value="sensitivity", label="Aim for")
-                target = gr.Number(90, label="Target, %")
-                estimate = gr.Checkbox(label="Accept a point estimate, with no promise")
-                site = gr.Textbox("this site's own patients", label="Who these people are")
-                columns = [
-                    gr.Textbox(label=f"{role} column", placeholder="Found by name")
-                    for role in ("File", "Label", "Person")
-                ]
+            task = gr.Dropdown(widgets.task_choices(), value="tuberculosis", label="Task", filterable=False)
+            source = labelled.Picker("calibrate")
             with gr.Row():
                 start = gr.Button("Calibrate", variant="primary", min_width=100)
                 cancel = gr.Button("Cancel", min_width=100)
+            with gr.Accordion("Model, target and labels", open=False):
+                model = gr.Dropdown(widgets.model_choices("tuberculosis"), value="", label="Model", filterable=False)
+                rule = gr.Dropdown(_RULES, value="sensitivity", label="Aim for", filterable=False)
+                target = gr.Number(90, label="Target, %")
+                estimate = gr.Checkbox(label="Accept a point estimate, with no guarantee")
+                site = gr.Textbox(label="Site's name", placeholder="The clinic's, from Settings")
+                source.options()
         with gr.Column(scale=3):
-            with gr.Column(visible=False) as review:
-                with gr.Row():
-                    threshold = gr.Slider(
-                        0,
-                        100,
-                        step=0.01,
-                        label="Threshold, % (moving it gives up the promise)",
-                        buttons=[],
-                        scale=3,
-                    )
-                    prevalence = gr.Number(label="Your prevalence, %", scale=1)
+            status = widgets.panel(elem_id="calibrate-status")
+            with gr.Column(visible=False) as controls:
                 with gr.Row():
                     accept = gr.Button("Use the new profile", variant="primary")
                     restore = gr.Button("Restore the fitted threshold")
                     download = gr.DownloadButton("Download report")
-            status = widgets.panel(elem_id="calibrate-status")
-            report = widgets.panel(
-                widgets.message("Fit a profile to your own patients. Nothing changes until you accept it.", "empty"),
-                elem_id="report",
-            )
+                with gr.Row():
+                    threshold = gr.Number(label="Threshold, %", info="Changing it gives up any guarantee.")
+                    prevalence = gr.Number(label="People with the disease, %", info="For the counts below.")
+                    cost = gr.Number(None, label="Cost of one test", info="For the table of other thresholds.")
+            report = widgets.panel(widgets.message(_INTRODUCTION, "empty"), elem_id="calibration")
 
-    def show(session: Session, proposal: "Proposal", percent: float | None) -> dict:
-        session.shown, share = proposal, None if percent is None else min(max(percent / 100, 0), 1)
-        whole = reports.calibration_report(proposal, share)
+    def assumptions(given: dict) -> tuple[float | None, float | None]:
+        percent = given[prevalence]
+        return None if percent is None else labelled.share(percent, "The share with the disease"), given[cost] or None
+
+    def shown(proposal: "Proposal", *assumed: float | None) -> dict:
+        from screening.calibration.review import Review
+        from screening.reports import calibration
+
+        doubtful, unchanged = Review(proposal).worse or proposal.only_referred, proposal.profile.operating_point.rule == "kept"
+        whole = calibration.document(proposal, *assumed)
         return {
-            report: reports.calibration_report(proposal, share, whole=False),
-            status: "",
+            report: calibration.fragment(proposal, *assumed),
             download: widgets.offered(f"{proposal.profile.name}.html", whole.encode()),
+            accept: gr.update(
+                value="Use it all the same" if doubtful else "Use the new profile",
+                variant="secondary" if doubtful else "primary",
+                visible=not unchanged,
+            ),
         }
+
+    def close(session: Session) -> dict:
+        session.fitted = None
+        return {controls: gr.update(visible=False), status: "", report: widgets.message(_INTRODUCTION, "empty")}
 
     @widgets.guarded(report)
     def run(given: dict, bar: gr.Progress = gr.Progress()) -> dict:  # noqa: B008
-        from screening.calibration.labels import Columns
-        from screening.calibration.site import calibrate
+        from screening.calibration.review import Review
 
-        images = widgets.chosen_folder(given[folder])
-        labels = findings.table(images, given[task]) if given[source] == "findings" else given[table]
-        if given[source] == "folders":
-            labels = None
-        elif not labels:
-            raise ScreeningError(
-                "Add the table of results."
-                if given[source] == "table"
-                else "No findings have been recorded for this folder and task."
-            )
-        if not 0 < (aim := (given[target] or 0) / 100) < 1:
-            raise ScreeningError("The target must be above 0% and below 100%.")
-        given[session].fitted = proposal = calibrate(
-            images,
-            given[task],
-            labels=labels,
-            columns=Columns(*(given[box] or None for box in columns)),
+        aim = {"best_f1": True} if given[rule] == "f1" else {given[rule]: _target(given[target])}
+        proposal = screening.calibrate(
+            task=given[task],
             model=given[model] or None,
-            sensitivity=aim if given[rule] == "sensitivity" else None,
-            specificity=aim if given[rule] == "specificity" else None,
-            best_f1=given[rule] == "f1",
             point_estimate=given[estimate],
-            site=given[site],
+            site=given[site] or "",
             device=screeners.device,
             progress=widgets.reporting(bar, stop),
+            **aim,
+            **source.keywords(given),
         )
-        percent = round(100 * float(proposal.people.positive.mean()), 1)
-        return fitted(given[session], percent) | {review: gr.update(visible=True), prevalence: percent}
-
-    def fitted(session: Session, percent: float | None) -> dict:
-        assert session.fitted
-        return show(session, session.fitted, percent) | {threshold: _on_slider(session.fitted)}
-
-    def move(session: Session, value: float | None, percent: float | None) -> dict:
-        assert session.fitted
-        if value is None or value == _on_slider(session.fitted):
-            return show(session, session.fitted, percent)
-        return show(session, session.fitted.at_threshold(min(max(value / 100, 1e-4), 1 - 1e-4)), percent)
-
-    @widgets.guarded(status)
-    def use(session: Session) -> dict:
-        assert session.shown
-        profile = activate(session.shown.profile)
-        home.write(home.folder("reports") / f"{profile.name}.html", reports.calibration_report(session.shown))
-        return {
-            status: widgets.message(
-                f"{profile.task.title} now uses {profile.name}. You can roll back in the Profiles tab."
-            )
+        given[session].fitted, given[session].active = proposal, store.active_name(given[task])
+        percent = float(f"{100 * Review(proposal).prevalence:.3g}")
+        return shown(proposal, percent / 100, max(given[cost] or 0, 0) or None) | {
+            controls: gr.update(visible=True),
+            threshold: _in_its_box(proposal),
+            prevalence: gr.update(value=percent, visible=not proposal.only_referred),
         }
 
-    outputs = [report, status, download, threshold, prevalence, review]
-    settings = {session, task, model, folder, source, table, rule, target, estimate, site, *columns}
-    start.click(lambda: (gr.update(visible=False), ""), None, [review, status]).then(
-        run, settings, outputs, show_progress_on=report
+    @widgets.guarded(status)
+    def redraw(given: dict) -> dict:
+        return shown(given[session].proposal(given[task], given[threshold]), *assumptions(given)) | {status: ""}
+
+    @widgets.guarded(status)
+    def restored(given: dict) -> dict:
+        percent = given[session].fitted and _in_its_box(given[session].fitted)
+        return redraw(given | {threshold: percent}) | {threshold: percent}
+
+    @widgets.guarded(status)
+    def use(given: dict) -> dict:
+        from screening.reports import calibration, percent
+
+        proposal, assumed = given[session].proposal(given[task], given[threshold]), assumptions(given)
+        if store.active_name(given[task]) != given[session].active:
+            raise ScreeningError("The profile in use has changed since this review was made. Calibrate again.")
+        profile = activate(proposal.profile)
+        given[session].active = profile.name
+        calibration.keep_report(proposal, *assumed)
+        done = f"{profile.task.title} now uses the new profile, with a threshold of {percent(profile.threshold)}."
+        return shown(proposal, *assumed) | {status: widgets.message(f"{done} You can roll back under Profiles.")}
+
+    @widgets.guarded(status)
+    def retarget(name: str) -> dict:
+        return {model: gr.update(choices=widgets.model_choices(name), value=""), target: 100 * store.task(name).sensitivity}
+
+    outputs = [report, status, download, accept, threshold, prevalence, controls]
+    review = {session, task, threshold, prevalence, cost}
+    start.click(close, session, outputs, show_progress="hidden").then(
+        run, {session, task, model, rule, target, estimate, site, cost, *source.inputs}, outputs, show_progress_on=report
     )
     cancel.click(lambda: stop.set(), queue=False)
-    in_turn = {"concurrency_id": "review", "show_progress": "hidden", "trigger_mode": "always_last"}
-    gr.on([threshold.input, prevalence.input], move, [session, threshold, prevalence], outputs[:3], **in_turn)
-    restore.click(fitted, [session, prevalence], outputs[:4], **in_turn)
-    accept.click(use, session, [status], **in_turn)
-    source.change(lambda choice: gr.update(visible=choice == "table"), source, table, show_progress="hidden")
-    task.change(lambda name: 100 * store.task(name).sensitivity, task, target, show_progress="hidden")
+    in_turn = {"concurrency_id": "review", "show_progress": "hidden"}
+    gr.on([threshold.input, prevalence.input, cost.input], redraw, review, outputs[:4], trigger_mode="always_last", **in_turn)
+    restore.click(restored, review, outputs[:5], **in_turn)
+    accept.click(use, review, outputs[:4], **in_turn)
+    task.change(close, session, outputs, **in_turn).then(retarget, task, [model, target, status], **in_turn)
+    tab.select(
+        lambda name: (gr.update(choices=widgets.task_choices()), gr.update(choices=widgets.model_choices(name))),
+        task,
+        [task, model],
+        show_progress="hidden",
+    )
