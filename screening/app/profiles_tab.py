@@ -70,7 +70,7 @@ def build(tab: gr.Tab, _: widgets.Screeners) -> None:
 
     @widgets.guarded(status)
     def receive(file: str) -> dict:
-        profile = store.add(read_profile(Path(file), Path(file).name))
+        profile = store.add(read_profile(Path(file)))
         return show(profile.task.name, profile.name, store.imported_notice(profile))
 
     outputs = [task, chosen, card, export, status]

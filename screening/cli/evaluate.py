@@ -43,4 +43,8 @@ def evaluate(
     print_table(("", *summary), [(name, *row) for name, row in summary.iterrows()])
     for pair in evaluation.comparisons:
         print(f"AUROC of {pair.first} less {pair.second}: {pair.auroc_gain:+.3f}, p = {pair.p_auroc:.3g}.")
+    for each in evaluation.contenders:
+        if each.screener:
+            print(f"{each.name}: {each.screener.encoder.spec.title}.")
+    print("Figures on a set that a model was trained on flatter it.")
     print(*evaluation.cautions, f"Report: {out / 'report.html'}", sep="\n")

@@ -172,22 +172,23 @@ def reference_logits(encoder: Encoder, head: Head) -> np.ndarray:
 
 
 def read_profile(path: Path) -> Profile:
+    name = path.name  # its folder may be the store, or the app's own for uploads
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise ScreeningError(f"{path} is over {MAX_BYTES // 10**6} MB, too large to be a profile.")
+            raise ScreeningError(f"{name} is over {MAX_BYTES // 10**6} MB, too large to be a profile.")
         fields = json.loads(path.read_bytes())
     except OSError as error:
-        raise ScreeningError(f"Cannot open the profile {path}: {error.strerror}.") from error
+        raise ScreeningError(f"Cannot open the profile {name}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
-        raise ScreeningError(f"{path} is damaged, or is not a profile. Export or import it again.") from error
+        raise ScreeningError(f"{name} is damaged, or is not a profile. Export or import it again.") from error
     version = fields.get("format") if isinstance(fields, dict) else None
     if not isinstance(version, int):
-        raise ScreeningError(f"{path} is not a profile: it has no format version.")
+        raise ScreeningError(f"{name} is not a profile: it has no format version.")
     if version > FORMAT:
-        raise ScreeningError(f"{path} is in format {version}, newer than this program reads. Upgrade screening.")
+        raise ScreeningError(f"{name} is in format {version}, newer than this program reads. Upgrade screening.")
     if version == 1:
         try:
             fields = from_format_1(fields)
         except (KeyError, TypeError, ValueError) as error:
-            raise ScreeningError(f"{path} is damaged or incomplete ({error}).") from error
-    return Profile.checked(fields, path)
+            raise ScreeningError(f"{name} is damaged or incomplete ({error}).") from error
+    return Profile.checked(fields, name)
