@@ -15,7 +15,11 @@ from screening.profiles import store
 if TYPE_CHECKING:
     from screening.calibration.site import Proposal
 
-_RULES = [("Cases found (sensitivity)", "sensitivity"), ("Healthy cleared (specificity)", "specificity"), ("Best F1", "f1")]
+_RULES = [
+    ("Cases found (sensitivity)", "sensitivity"),
+    ("Healthy cleared (specificity)", "specificity"),
+    ("Best F1", "f1"),
+]
 _INTRODUCTION = "Fit a profile to your own patients' results. Nothing changes until you accept it."
 
 
@@ -79,7 +83,10 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         from screening.calibration.review import Review
         from screening.reports import calibration
 
-        doubtful, unchanged = Review(proposal).worse or proposal.only_referred, proposal.profile.operating_point.rule == "kept"
+        doubtful, unchanged = (
+            Review(proposal).worse or proposal.only_referred,
+            proposal.profile.operating_point.rule == "kept",
+        )
         whole = calibration.document(proposal, *assumed)
         return {
             report: calibration.fragment(proposal, *assumed),
@@ -142,16 +149,29 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
 
     @widgets.guarded(status)
     def retarget(name: str) -> dict:
-        return {model: gr.update(choices=widgets.model_choices(name), value=""), target: 100 * store.task(name).sensitivity}
+        return {
+            model: gr.update(choices=widgets.model_choices(name), value=""),
+            target: 100 * store.task(name).sensitivity,
+        }
 
     outputs = [report, status, download, accept, threshold, prevalence, controls]
     review = {session, task, threshold, prevalence, cost}
     start.click(close, session, outputs, show_progress="hidden").then(
-        run, {session, task, model, rule, target, estimate, site, cost, *source.inputs}, outputs, show_progress_on=report
+        run,
+        {session, task, model, rule, target, estimate, site, cost, *source.inputs},
+        outputs,
+        show_progress_on=report,
     )
     cancel.click(lambda: stop.set(), queue=False)
     in_turn = {"concurrency_id": "review", "show_progress": "hidden"}
-    gr.on([threshold.input, prevalence.input, cost.input], redraw, review, outputs[:4], trigger_mode="always_last", **in_turn)
+    gr.on(
+        [threshold.input, prevalence.input, cost.input],
+        redraw,
+        review,
+        outputs[:4],
+        trigger_mode="always_last",
+        **in_turn,
+    )
     restore.click(restored, review, outputs[:5], **in_turn)
     accept.click(use, review, outputs[:4], **in_turn)
     task.change(close, session, outputs, **in_turn).then(retarget, task, [model, target, status], **in_turn)

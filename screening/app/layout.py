@@ -5,7 +5,17 @@ from collections.abc import Callable
 import gradio as gr
 
 from screening import reports
-from screening.app import batch_tab, models_tab, profiles_tab, settings_tab, station_tab, widgets
+from screening.app import (
+    batch_tab,
+    calibrate_tab,
+    evaluate_tab,
+    models_tab,
+    profiles_tab,
+    settings_tab,
+    station_tab,
+    threshold_tab,
+    widgets,
+)
 
 Builder = Callable[[gr.Tab, widgets.Screeners], None]
 
@@ -16,6 +26,9 @@ HEAD = '<link rel="stylesheet" href="/clinic/static/clinic.css"><script src="/cl
 
 _MODELS: dict[str, Builder] = {
     "Profiles": profiles_tab.build,
+    "Threshold": threshold_tab.build,
+    "Calibrate": calibrate_tab.build,
+    "Evaluate": evaluate_tab.build,
     "Get models": models_tab.build,
 }
 _SETTINGS: dict[str, Builder] = {

@@ -94,6 +94,8 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     outputs = [review, status, accept, download, seen, amount, task]
     in_turn = {"concurrency_id": "threshold", "show_progress_on": review}
     triggers = [tab.select, task.input, period.input, preview.click, amount.submit, cost.submit]
-    gr.on(triggers, show, inputs, [each for each in outputs if each is not amount], trigger_mode="always_last", **in_turn)
+    gr.on(
+        triggers, show, inputs, [each for each in outputs if each is not amount], trigger_mode="always_last", **in_turn
+    )
     accept.click(use, inputs, outputs, **in_turn)
     way.input(lambda chosen: gr.update(label=_AMOUNTS[chosen], value=None), way, amount, show_progress="hidden")
