@@ -10,7 +10,8 @@ from screening import home
 from screening.calibration import contenders, registered, start
 from screening.calibration import site as sites
 from screening.calibration.cohort import Cohort, Progress, no_progress
-from screening.calibration.evaluation import Evaluation, judge
+from screening.calibration.evaluation import Evaluation
+from screening.calibration.judging import judge
 from screening.calibration.labels import Columns, read_labels
 from screening.calibration.site import Proposal
 from screening.calibration.vocabulary import Vocabulary
@@ -98,7 +99,7 @@ def calibrate(
     if out:
         home.write(Path(out), proposal.profile.to_json())
     if report:
-        home.write(Path(report), calibration_reports.document(proposal, test_cost=test_cost))
+        home.write(Path(report), calibration_reports.Pages(proposal, test_cost=test_cost).document)
     return proposal
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import gradio as gr
 
 import screening
+from screening import reports
 from screening.app import labelled, widgets
 from screening.core.errors import ScreeningError
 from screening.pipeline.screener import activate
@@ -76,25 +77,23 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
             report = widgets.panel(widgets.message(_INTRODUCTION, "empty"), elem_id="calibration")
 
     def assumptions(given: dict) -> tuple[float | None, float | None]:
-        percent = given[prevalence]
-        return None if percent is None else labelled.share(percent, "The share with the disease"), given[cost] or None
+        share = labelled.share(given[prevalence], "The share with the disease") if given[prevalence] else None
+        return share, given[cost] or None
 
-    def shown(proposal: "Proposal", *assumed: float | None) -> dict:
+    def shown(proposal: "Proposal", *assumed: float | None, keep: bool = False) -> dict:
         from screening.calibration.review import Review
-        from screening.reports import calibration
+        from screening.reports.calibration import Pages
 
-        doubtful, unchanged = (
-            Review(proposal).worse or proposal.only_referred,
-            proposal.profile.operating_point.rule == "kept",
-        )
-        whole = calibration.document(proposal, *assumed)
+        pages, doubtful = Pages(proposal, *assumed), Review(proposal).worse or proposal.only_referred
+        if keep:
+            pages.keep()
         return {
-            report: calibration.fragment(proposal, *assumed),
-            download: widgets.offered(f"{proposal.profile.name}.html", whole.encode()),
+            report: pages.for_the_app,
+            download: widgets.offered(f"{proposal.profile.name}.html", pages.document.encode()),
             accept: gr.update(
                 value="Use it all the same" if doubtful else "Use the new profile",
                 variant="secondary" if doubtful else "primary",
-                visible=not unchanged,
+                visible=not proposal.unchanged,
             ),
         }
 
@@ -119,7 +118,7 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         )
         given[session].fitted, given[session].active = proposal, store.active_name(given[task])
         percent = float(f"{100 * Review(proposal).prevalence:.3g}")
-        return shown(proposal, percent / 100, max(given[cost] or 0, 0) or None) | {
+        return shown(proposal, None, max(given[cost] or 0, 0) or None) | {
             controls: gr.update(visible=True),
             threshold: _in_its_box(proposal),
             prevalence: gr.update(value=percent, visible=not proposal.only_referred),
@@ -136,16 +135,14 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
 
     @widgets.guarded(status)
     def use(given: dict) -> dict:
-        from screening.reports import calibration, percent
-
         proposal, assumed = given[session].proposal(given[task], given[threshold]), assumptions(given)
         if store.active_name(given[task]) != given[session].active:
             raise ScreeningError("The profile in use has changed since this review was made. Calibrate again.")
         profile = activate(proposal.profile)
         given[session].active = profile.name
-        calibration.keep_report(proposal, *assumed)
-        done = f"{profile.task.title} now uses the new profile, with a threshold of {percent(profile.threshold)}."
-        return shown(proposal, *assumed) | {status: widgets.message(f"{done} You can roll back under Profiles.")}
+        done = f"now uses the new profile, with a threshold of {reports.percent(profile.threshold)}"
+        note = widgets.message(f"{profile.task.title} {done}. You can roll back under Profiles.")
+        return shown(proposal, *assumed, keep=True) | {status: note}
 
     @widgets.guarded(status)
     def retarget(name: str) -> dict:
@@ -162,6 +159,7 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         outputs,
         show_progress_on=report,
     )
+    start.click(None, js=labelled.TO_THE_TOP)
     cancel.click(lambda: stop.set(), queue=False)
     in_turn = {"concurrency_id": "review", "show_progress": "hidden"}
     gr.on(

@@ -88,4 +88,5 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     start.click(cleared, None, [download, report], show_progress="hidden").then(
         run, {task, chosen, scores, *source.inputs}, [report, download], show_progress_on=report
     )
+    start.click(None, js=labelled.TO_THE_TOP)
     cancel.click(lambda: stop.set(), queue=False)

@@ -9,6 +9,7 @@ import gradio as gr
 from screening.app import widgets
 from screening.core.errors import ScreeningError
 
+TO_THE_TOP = "() => window.scrollTo(0, 0)"  # where the answer will be, after options far down the page
 _SOURCES = {
     "register": "The register: confirmed results",
     "register findings": "The register: readers' findings",

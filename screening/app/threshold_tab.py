@@ -33,6 +33,7 @@ def _choice(way: str, amount: float) -> dict:
 
 
 def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
+    stop = threading.Event()
     seen = gr.State()  # the task, period, active profile and choice whose effect is on the page
     with gr.Row():
         with gr.Column(scale=1, min_width=320):
@@ -41,7 +42,9 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
             way = gr.Dropdown(_WAYS, value="refer_count", label="Set the threshold by", filterable=False)
             amount = gr.Number(None, label=_AMOUNTS["refer_count"], elem_id="threshold-amount")
             cost = gr.Number(None, label="Cost of one test")
-            preview = gr.Button("Show what would change", variant="primary")
+            with gr.Row():
+                preview = gr.Button("Show what would change", variant="primary", scale=3, min_width=200)
+                cancel = gr.Button("Cancel", min_width=90)
         with gr.Column(scale=3):
             status = widgets.panel(elem_id="threshold-status")
             review = widgets.panel(elem_id="threshold-review", min_height=120)
@@ -58,8 +61,8 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         from screening.calibration.registered import Period
 
         days = Period.of(labelled.first_day(given[period]), None)
-        workload = Workload.of(given[task], days, screeners.device, widgets.reporting(bar, threading.Event()))
-        if given[amount] is None:
+        workload = Workload.of(given[task], days, screeners.device, widgets.reporting(bar, stop))
+        if not given[amount]:
             return workload, None
         return workload, workload.with_threshold(**_choice(given[way], given[amount]))
 
@@ -69,10 +72,10 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         from screening.tables.writing import write_frame
 
         workload, new = planned(given, bar)
-        shown = {review: threshold_review(workload, new, given[cost]), accept: gr.update(visible=bool(new))}
+        shown = {review: threshold_review(workload, new, given[cost] or None), accept: gr.update(visible=bool(new))}
         if workload.confirmed.positive.any():
             path = widgets.offered(f"{given[task]}-thresholds.csv", b"")
-            write_frame(workload.every_threshold(given[cost]), Path(path))
+            write_frame(workload.every_threshold(given[cost] or None), Path(path))
             shown[download] = gr.update(value=path, visible=True)
         return shown | {seen: new and (asked(given), new)}
 
@@ -97,5 +100,6 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     gr.on(
         triggers, show, inputs, [each for each in outputs if each is not amount], trigger_mode="always_last", **in_turn
     )
+    cancel.click(lambda: stop.set(), queue=False)
     accept.click(use, inputs, outputs, **in_turn)
     way.input(lambda chosen: gr.update(label=_AMOUNTS[chosen], value=None), way, amount, show_progress="hidden")

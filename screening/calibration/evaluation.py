@@ -11,15 +11,13 @@ import pandas as pd
 from scipy import stats
 
 from screening.calibration import metrics, verification
-from screening.calibration.cohort import Cohort, Labelled, LeftOut, Progress, taught
+from screening.calibration.cohort import Cohort, LeftOut
 from screening.calibration.contenders import Contender
 from screening.calibration.subgroups import Subgroup, subgroups
-from screening.core.errors import CannotAssess, ScreeningError
-from screening.pipeline.scan import Scan
 from screening.profiles.evidence import Estimate
 from screening.tasks import Task
 
-_PREDICTED = ["decision", "probability", "threshold", "reason", "profile", "grade", "unfamiliar"]
+PREDICTED = ["decision", "probability", "threshold", "reason", "profile", "grade", "unfamiliar"]
 _OF_PEOPLE = ["positive", "weight", "extras", "age", "sex", "device"]
 
 
@@ -162,7 +160,7 @@ class Evaluation:
         """A row for each image and contender. People are numbered, and `counted` is false for a head's learners."""
         images = self.images[["file", "person", "weight", "counted"]]
         images.insert(2, "label", np.where(self.images.positive, "positive", "negative"))
-        tables = [images.assign(model=name).join(table[_PREDICTED]) for name, table in self.predicted.items()]
+        tables = [images.assign(model=name).join(table[PREDICTED]) for name, table in self.predicted.items()]
         return pd.concat(tables, ignore_index=True)
 
     @property
@@ -190,41 +188,6 @@ class Evaluation:
 
     def _repr_html_(self) -> str:
         return self.summary.to_html()
-
-
-def judge(task: Task, cohort: Cohort, contenders: list[Contender], progress: Progress) -> Evaluation:
-    cohort.check_both_outcomes()
-    screeners = [each.screener for each in contenders if each.screener]
-
-    def measure(scan: Scan, image: Labelled) -> dict[str, Any]:
-        row: dict[str, Any] = {"predicted": [each.predict(scan, image) for each in contenders]}
-        try:
-            for screener in screeners[:1]:
-                row["picture"] = scan.encode(screener.encoder, task.kind, screener.profile.shrink)[
-                    0
-                ].appearance.tobytes()
-        except CannotAssess as error:
-            row["cause"] = error.reason
-        return row
-
-    images, left_out = cohort.read(measure, progress)
-    images["counted"] = ~taught(images, *(screener.profile for screener in screeners))
-    if not images.counted.all():
-        left_out["Images of people whom one of these models learnt from"] = images.file[~images.counted].tolist()
-    if images[images.counted].groupby("person").positive.any().nunique() < 2:
-        causes = "; ".join(f"{why.lower()}: {len(what)}" for why, what in left_out.items())
-        raise ScreeningError(f"No positive or no negative person is left to judge the models on ({causes}).")
-    predicted = {
-        each.name: pd.DataFrame([row[place] for row in images.predicted], columns=[*_PREDICTED, "blocks"]).astype(
-            {"probability": float}
-        )
-        for place, each in enumerate(contenders)
-    }
-    evaluation = Evaluation(task, cohort, contenders, images.drop(columns="predicted"), predicted, left_out)
-    if not any("auroc" in figures for figures in evaluation.figures.values()):
-        reasons = predicted[contenders[0].name].reason.replace("", None).mode()
-        raise ScreeningError(f"No positive or no negative person could be assessed. {' '.join(reasons[:1])}")
-    return evaluation
 
 
 def _people(images: pd.DataFrame, predicted: pd.DataFrame, contender: Contender) -> pd.DataFrame:

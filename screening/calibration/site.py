@@ -48,6 +48,10 @@ class Proposal:
     only_referred: bool = False  # then no sensitivity is known, and the threshold in use is kept
 
     @property
+    def unchanged(self) -> bool:
+        return self.profile.operating_point.rule == "kept"
+
+    @property
     def cautions(self) -> list[str]:
         """The limits of this calibration, without those of the model that it started from."""
         return [limit for limit in self.profile.evidence.limits if limit in _OWN_LIMITS]

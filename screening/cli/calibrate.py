@@ -59,7 +59,7 @@ def calibrate(
     """Fit a profile on your own people, compare it with the one in use, and activate it unless it is worse."""
     options = dict(locals())  # each is a keyword of the function that does the work
     from screening import api
-    from screening.reports.calibration import keep_report
+    from screening.reports.calibration import Pages
 
     for path in filter(None, (out, report)):
         check_new(path, overwrite)
@@ -67,7 +67,7 @@ def calibrate(
         proposal = api.calibrate(**options | {"overwrite": True, "progress": progress})
     labelled.print_left_out(proposal.left_out)
     _print_review(proposal)
-    print(f"Report: {report or keep_report(proposal, test_cost=test_cost)}")
+    print(f"Report: {report or Pages(proposal, test_cost=test_cost).keep()}")
     if out:
         print(f"Wrote {out}. Nothing was activated.")
     elif proposal.only_referred:

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import get_args
 
@@ -25,9 +26,19 @@ def is_shipped(name: str) -> bool:
     return (home.SHIPPED / "profiles" / f"{name}.json").exists()
 
 
+_read_shipped = cache(lambda path, version: read_profile(path))
+
+
+def _read(path: Path) -> Profile:
+    """A shipped profile is parsed once, since lists ask for each of them many times."""
+    if path.parent == home.SHIPPED / "profiles":
+        return _read_shipped(path, path.stat().st_mtime_ns)
+    return read_profile(path)
+
+
 def load(name_or_file: str | Path) -> Profile:
     if path := files().get(str(name_or_file)):
-        return read_profile(path)
+        return _read(path)
     if Path(name_or_file).is_file():
         return read_profile(Path(name_or_file))
     raise ScreeningError(f"There is no stored profile or file '{name_or_file}'.")
@@ -38,7 +49,7 @@ def everything() -> tuple[list[Profile], list[str]]:
     profiles, problems = [], []
     for path in files().values():
         try:
-            profiles.append(read_profile(path))
+            profiles.append(_read(path))
         except ScreeningError as error:
             problems.append(str(error))
     try:
@@ -94,7 +105,7 @@ def find(task: str, model: str | None = None) -> Profile | None:
 
 def _shipped(task: str) -> list[Profile]:
     paths = sorted((home.SHIPPED / "profiles").glob(f"{task}-*.json"))
-    return [profile for profile in map(read_profile, paths) if profile.task.name == task]
+    return [profile for profile in map(_read, paths) if profile.task.name == task]
 
 
 def successor(profile: Profile) -> Profile | None:

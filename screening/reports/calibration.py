@@ -23,27 +23,26 @@ _HEADINGS = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
     "ppv": "Tests positive",
-    "tests_per_case": "Tests a case",
+    "tests_per_case": "Tests per case",
     "cost": "Cost",
-    "cost_per_case": "Cost a case",
+    "cost_per_case": "Cost per case",
 }
 _STYLES = {"sensitivity": ".0%", "specificity": ".0%", "ppv": ".0%", "tests_per_case": ",.1f"}
 
 
-def fragment(proposal: Proposal, prevalence: float | None = None, test_cost: float | None = None) -> str:
-    """For the app."""
-    return render("calibration.html", whole=False, **_values(proposal, prevalence, test_cost))
+class Pages:
+    """A review in both its forms, which share their plots."""
 
+    def __init__(self, proposal: Proposal, prevalence: float | None = None, test_cost: float | None = None) -> None:
+        self._name, values = proposal.profile.name, _values(proposal, prevalence, test_cost)
+        self.for_the_app = render("calibration.html", whole=False, **values)
+        self.document = render("calibration_report.html", whole=True, **values)
 
-def document(proposal: Proposal, prevalence: float | None = None, test_cost: float | None = None) -> str:
-    return render("calibration_report.html", whole=True, **_values(proposal, prevalence, test_cost))
-
-
-def keep_report(proposal: Proposal, prevalence: float | None = None, test_cost: float | None = None) -> Path:
-    """In the store, beside the profile's name."""
-    path = home.folder("reports") / f"{proposal.profile.name}.html"
-    home.write(path, document(proposal, prevalence, test_cost))
-    return path
+    def keep(self) -> Path:
+        """In the store, under the profile's name."""
+        path = home.folder("reports") / f"{self._name}.html"
+        home.write(path, self.document)
+        return path
 
 
 def _values(proposal: Proposal, prevalence: float | None, test_cost: float | None) -> dict[str, Any]:
@@ -55,7 +54,12 @@ def _values(proposal: Proposal, prevalence: float | None, test_cost: float | Non
         "review": review,
         "prevalence": prevalence,
         "verification": verification,
-        "thresholds": as_text(counted, {proposal.profile.threshold: "new"}, test_cost, proposal.only_referred),
+        "thresholds": as_text(
+            counted,
+            {proposal.profile.threshold: "in use" if proposal.unchanged else "new"},
+            test_cost,
+            proposal.only_referred,
+        ),
     }
     if proposal.only_referred:
         return values

@@ -96,7 +96,7 @@ def test_a_threshold_from_capacity_then_the_profiles(page, tmp_path):
     box(page, "Cost of one test").fill("10")
     press(page, "Use this threshold")
     expect(status).to_contain_text("Nothing was changed")
-    expect(review).to_contain_text("Cost a case")
+    expect(review).to_contain_text("Cost per case")
     shot(page, "threshold")
     assert store.active_name(TB) == RELEASED
     press(page, "Use this threshold")
@@ -141,6 +141,7 @@ def test_evaluate_a_folder_with_a_table(page, tmp_path):
     press(page, "Evaluate")
     expect(report).to_contain_text("12 people, 6 of them positive")
     expect(report).to_contain_text("vendor score")
+    expect(report.locator("h2")).to_be_in_viewport()
     shot(page, "evaluate")
     with page.expect_download() as download:
         press(page, "Download the report and its tables")

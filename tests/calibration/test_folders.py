@@ -14,7 +14,7 @@ from screening.pipeline.scan import Scan
 from screening.pipeline.screener import activate
 from screening.profiles import store
 from screening.register import Register, confirmations, findings
-from screening.reports import calibration as reports
+from screening.reports.calibration import Pages
 
 DR = "diabetic-retinopathy"
 
@@ -32,7 +32,7 @@ def test_from_folders_to_an_active_profile(site):
         "Positive images that could not be assessed": 1,
     }
     assert proposal.profile.home_figures[0].not_assessed == pytest.approx(1 / 64)
-    assert "&lt;i&gt;conflict" in reports.document(proposal)
+    assert "&lt;i&gt;conflict" in Pages(proposal).document
     assert ".png" not in proposal.profile.to_json()
     activate(proposal.profile)
     screener = Screener.open(DR)
@@ -54,7 +54,7 @@ def test_the_documented_options_are_keywords(site, tmp_path):
         calibrate(site, DR, **options)
     calibrate(site, DR, positive=["Malade"], **options)
     assert json.loads((tmp_path / "p.json").read_text())["site"] == "Thiès"
-    assert "Cost a case" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "Cost per case" in (tmp_path / "r.html").read_text(encoding="utf-8")
     with pytest.raises(ScreeningError, match="exists"):
         calibrate(site, DR, positive="malade", **options)
     with pytest.raises(TypeError, match="lables"):
@@ -85,7 +85,7 @@ def test_a_childrens_clinic_gets_a_profile_for_children_only(site, tmp_path, dr)
         dicom(tmp_path / "kids" / path.parent.name / path.stem, pixels, "RGB", PatientAge="012Y", PatientID="ANON")
     child, adult = tmp_path / "kids/positive/0", dicom(tmp_path / "adult", EYE, "RGB", PatientAge="050Y")
     proposal = calibrate(tmp_path / "kids", DR, point_estimate=True, sensitivity=0.99)
-    assert "an age of 18 or more" in reports.document(proposal)
+    assert "an age of 18 or more" in Pages(proposal).document
     assert dr.score(child).decision == "cannot_assess"
     assert [Screener(proposal.profile).score(file).decision for file in (child, adult)] == ["refer", "cannot_assess"]
 

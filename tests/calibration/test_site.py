@@ -14,7 +14,7 @@ from screening.calibration.review import Review
 from screening.calibration.sample import Sample
 from screening.calibration.scorer import Scorer
 from screening.profiles.evidence import OperatingPoint
-from screening.reports import calibration as reports
+from screening.reports.calibration import Pages
 
 GUARANTEE = OperatingPoint(rule="sensitivity", target=0.9, confidence=0.95)
 FOLDER = Cohort(name="made up", origin="", images=[], left_out={})
@@ -116,7 +116,7 @@ def test_a_folder_of_referred_people_gives_no_claim_of_sensitivity(tb):
     proposal = propose(tb, referred)
     assert (proposal.only_referred, proposal.profile.threshold) == (True, tb.profile.threshold)
     assert (proposal.profile.operating_point.target, Review(proposal).figures) == (None, {})
-    for page in (reports.document(proposal), reports.fragment(proposal.at_threshold(0.5))):
+    for page in (Pages(proposal).document, Pages(proposal.at_threshold(0.5)).for_the_app):
         assert "audit share" in page
         assert not any(claim in page for claim in ("confidence", "Sensitivity", "Cases missed"))
     with pytest.raises(ScreeningError, match="Another model cannot be fitted"):
@@ -147,7 +147,7 @@ def test_a_clearly_worse_profile_is_called_so(tb):
     assert Review(better).worse == ""
     weaker = propose(tb, people(tb, 1.2, 3, count=100, seed=1), tb.profile, better.profile)
     assert "less well than the profile in use" in Review(weaker).worse
-    assert "clearly worse" in reports.fragment(weaker)
+    assert "clearly worse" in Pages(weaker).for_the_app
     same = propose(tb, people(tb, 1.2, 3, count=100, seed=1), better.profile)
     assert Review(same).worse == ""
     assert "more of every 100 healthy people" in Review(same.at_threshold(1e-9)).worse

@@ -60,7 +60,7 @@ def test_a_threshold_from_capacity_is_activated_and_rolled_back(tmp_path):
     assert (truth.probability >= store.resolve(TB).threshold).sum() == 30
     confirm(truth)
     said = run("profiles", "threshold", TB, "--value", 0.3, "--test-cost", 10, "--table", tmp_path / "t.csv")
-    assert ("Cost a case" in said, store.resolve(TB).threshold) == (True, 0.3)
+    assert ("Cost per case" in said, store.resolve(TB).threshold) == (True, 0.3)
     every = rows(tmp_path / "t.csv")
     assert (len(every), float(every[-1]["cost"]), float(every[-1]["cases_found"])) == (200, 2000, truth.positive.sum())
     run("profiles", "rollback", TB), run("profiles", "rollback", TB)
