@@ -60,7 +60,7 @@ def speed(
     images: Annotated[int, typer.Option(min=20, help="Files in each timed folder.")] = 500,
     parts: Annotated[
         str, typer.Option(help="Which measurements to take.")
-    ] = "folder,cold,app,foundation,large,features,register,station",
+    ] = "folder,cold,app,foundation,large,features,evaluate,register,station",
     device: DeviceOption = "auto",
 ) -> None:
     """Time the product beside the usual PyTorch pipeline and TorchXRayVision."""

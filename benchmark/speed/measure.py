@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmark import data
-from benchmark.speed import corpus, register, station
+from benchmark.speed import corpus, evaluation, register, station
 from benchmark.speed.timing import python, seconds, serving
 from screening import home
 from screening.core.errors import ScreeningError
@@ -167,6 +167,9 @@ class Bench:
             None,
         )
 
+    def evaluate(self) -> Iterator[Row]:
+        yield from evaluation.rows(self.root, self.scratch, self.screening)
+
     def register(self) -> Iterator[Row]:
         yield from register.daily_work(self.scratch)
         yield from register.recording(self.scratch, self.files["tuberculosis"], self.count, self.screening)
@@ -205,7 +208,7 @@ def _encode(encoder: Encoder, file: Path) -> object:
     return encoder.encode(Views(read(file).image))
 
 
-PARTS = ("folder", "cold", "app", "foundation", "large", "features", "register", "station")
+PARTS = ("folder", "cold", "app", "foundation", "large", "features", "evaluate", "register", "station")
 
 
 def measure(root: Path, count: int, parts: list[str], device: Device) -> None:

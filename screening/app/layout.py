@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import gradio as gr
+from gradio.context import get_blocks_context
 
 from screening import reports
 from screening.app import (
@@ -56,8 +57,12 @@ def build(screeners: widgets.Screeners, leave: Callable[[], None]) -> gr.Blocks:
 
 
 def _group(title: str, builders: dict[str, Builder], screeners: widgets.Screeners) -> None:
-    """Gradio selects a sub-tab only when it is clicked, so the first one is built to follow its group."""
+    """Gradio selects a sub-tab only when it is clicked, so the first one also follows its group."""
     with gr.Tab(title) as group:
-        for position, (name, builder) in enumerate(builders.items()):
-            with gr.Tab(name) as tab:
-                builder(tab if position else group, screeners)
+        tabs = [gr.Tab(name) for name in builders]
+        for tab, builder in zip(tabs, builders.values(), strict=True):
+            with tab:
+                builder(tab, screeners)
+    for listener in get_blocks_context().fns.values():
+        if (tabs[0]._id, "select") in listener.targets:
+            listener.targets.append((group._id, "select"))

@@ -43,14 +43,13 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
             amount = gr.Number(None, label=_AMOUNTS["refer_count"], elem_id="threshold-amount")
             cost = gr.Number(None, label="Cost of one test")
             with gr.Row():
-                preview = gr.Button("Show what would change", variant="primary", scale=3, min_width=200)
+                preview = gr.Button("Show the effect", min_width=170)
                 cancel = gr.Button("Cancel", min_width=90)
+            accept = gr.Button("Use this threshold", variant="primary", visible=False)
         with gr.Column(scale=3):
             status = widgets.panel(elem_id="threshold-status")
             review = widgets.panel(elem_id="threshold-review", min_height=120)
-            with gr.Row():
-                accept = gr.Button("Use this threshold", variant="primary", visible=False, scale=0, min_width=220)
-                download = gr.DownloadButton("Download every threshold", visible=False, scale=0, min_width=260)
+            download = gr.DownloadButton("Download the table for every threshold", visible=False)
     hidden = {accept: gr.update(visible=False), download: gr.update(visible=False), seen: None}
 
     def asked(given: dict) -> tuple:

@@ -134,7 +134,8 @@ class Workload:
         known = f" It would clear {missed.sum()} of the {len(cases)} cases confirmed so far." if len(cases) else ""
         return (
             f"It is expected to miss roughly {100 * low:.0f} to {100 * high:.0f} of every 100 cases. That is an "
-            f"estimate from the model's earlier evidence, not a measurement here, and it could be worse.{known}"
+            f"estimate from the model's earlier evidence, not a measurement here. It will be worse if the disease is "
+            f"common here, or harder to see.{known}"
         )
 
     def _estimated_misses(self, threshold: float) -> tuple[float, float]:

@@ -13,7 +13,7 @@ ONLY_REFERRED = (
     "sensitivity can be claimed."
 )
 CURE = (
-    "To learn how many cases are missed, set an audit share in the settings: it picks cleared people at random for testing, "
+    "To learn how many cases are missed, set an audit share: it picks cleared people at random for testing, "
     "and the figures are weighted to match."
 )
 

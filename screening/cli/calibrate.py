@@ -82,6 +82,7 @@ def _print_review(proposal: "Proposal") -> None:
 
     if proposal.only_referred:
         print(f"{proposal.summary}\n{verification.ONLY_REFERRED} The threshold stays as it is.\n{verification.CURE}")
+        print("For example: screening register audit 10%")
         print("If these people were tested whatever their screening result, add --everyone-tested.")
         return
     review, new = Review(proposal), proposal.profile

@@ -1,6 +1,5 @@
 """The Profiles, Threshold, Calibrate and Evaluate tabs, used clumsily."""
 
-import os
 import zipfile
 
 import pytest
@@ -28,10 +27,6 @@ def box(page, label):
     return page.get_by_label(label).filter(visible=True)
 
 
-def shot(page, name):
-    page.wait_for_timeout(500); page.screenshot(path=f"/tmp/cal-{name}.png")
-
-
 def test_calibrate_from_the_register(page):
     truth = screened(200)
     status, review = page.locator("#calibrate-status"), page.locator("#calibration")
@@ -44,7 +39,6 @@ def test_calibrate_from_the_register(page):
     press(page, "Calibrate")
     expect(review).to_contain_text("no sensitivity can be claimed")
     expect(page.get_by_role("button", name="Use ")).to_be_hidden()
-    shot(page, "referred")
 
     confirm(truth[~truth.referred])
     press(page, "Model, target and labels ▼")
@@ -52,7 +46,6 @@ def test_calibrate_from_the_register(page):
     press(page, "Calibrate")
     expect(review.locator(".guarantee")).to_contain_text("at least 90 of every 100 cases")
     expect(review.locator(".guarantee")).to_be_in_viewport()
-    shot(page, "review")
     for wrong in ("150", ""):
         box(page, "Threshold, %").fill(wrong)
         press(page, "Use the new profile")
@@ -89,7 +82,7 @@ def test_a_threshold_from_capacity_then_the_profiles(page, tmp_path):
     open_tab(page, "Models", "Threshold")
     expect(review).to_contain_text("Referred, of 200 visits")
     box(page, "People we can refer").fill("40")
-    press(page, "Show what would change")
+    press(page, "Show the effect")
     expect(review).to_contain_text("expected to miss roughly")
     confirm(truth)
     box(page, "People we can refer").fill("30")
@@ -97,7 +90,6 @@ def test_a_threshold_from_capacity_then_the_profiles(page, tmp_path):
     press(page, "Use this threshold")
     expect(status).to_contain_text("Nothing was changed")
     expect(review).to_contain_text("Cost per case")
-    shot(page, "threshold")
     assert store.active_name(TB) == RELEASED
     press(page, "Use this threshold")
     expect(status).to_contain_text("now uses")
@@ -108,7 +100,6 @@ def test_a_threshold_from_capacity_then_the_profiles(page, tmp_path):
     open_tab(page, "Profiles")
     expect(page.locator("#profile-list label").first).to_contain_text(f"{active.date}, chest-cnn, threshold")
     expect(page.locator("#card")).to_contain_text("set to refer 15% of visits")
-    shot(page, "profiles")
     with page.expect_download() as download:
         press(page, "Export")
     with page.expect_file_chooser() as chooser:
@@ -142,7 +133,6 @@ def test_evaluate_a_folder_with_a_table(page, tmp_path):
     expect(report).to_contain_text("12 people, 6 of them positive")
     expect(report).to_contain_text("vendor score")
     expect(report.locator("h2")).to_be_in_viewport()
-    shot(page, "evaluate")
     with page.expect_download() as download:
         press(page, "Download the report and its tables")
     assert {"report.html", "results.csv", "predictions.csv"} < set(zipfile.ZipFile(download.value.path()).namelist())
