@@ -19,10 +19,12 @@ def _title(profile: Profile) -> str:
 
 
 def _listed(profiles: list[Profile], task: str) -> dict[str, Profile]:
-    """The active one, then the site's own from the newest, then the shipped ones."""
-    own = [profile for profile in reversed(profiles) if profile.task.name == task]
-    own.sort(key=lambda p: (not store.is_active(p), store.is_shipped(p.name), bool(store.successor(p))))
-    return {profile.name: profile for profile in own}
+    """The active one, the site's own from the newest, the default, and the other shipped ones."""
+    of_task, default = [profile for profile in profiles if profile.task.name == task], store.default_name(task)
+    own = [profile for profile in reversed(of_task) if not store.is_shipped(profile.name)]
+    shipped = [profile for profile in of_task if store.is_shipped(profile.name)]
+    shipped.sort(key=lambda profile: (profile.name != default, store.successor(profile) is not None))
+    return {profile.name: profile for profile in (*filter(store.is_active, of_task), *own, *shipped)}
 
 
 def build(tab: gr.Tab, _: widgets.Screeners) -> None:
