@@ -11,7 +11,7 @@ from screening.home import SHIPPED
 
 STANDARD = Path(sysconfig.get_path("stdlib"))
 FOUNDATION = Path(find_spec("screening.models").origin).with_name("foundation")  # it cannot be imported without PyTorch
-with_data = ("screening", "gradio", "gradio_client", "safehttpx", "groovy", "_gdcm", "pip", "chardet")
+with_data = ("screening", "gradio", "gradio_client", "safehttpx", "groovy", "_gdcm", "pip", "chardet", "highdicom")
 datas = [(str(SHIPPED), "calibration_profiles"), *(file for name in with_data for file in collect_data_files(name))]
 # For `screening doctor`, and so that the libraries which the app installs later match these in version.
 datas += copy_metadata("screening", recursive=True)

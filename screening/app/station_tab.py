@@ -1,6 +1,9 @@
 """The Settings tab for connections: a watched folder, the DICOM receiver and a PACS."""
 
+import socket
+
 import gradio as gr
+import psutil
 
 from screening import reports, settings
 from screening.app import connected, widgets
@@ -53,7 +56,7 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
             receive: saved.receive,
             title: saved.title,
             port: saved.port,
-            address: saved.address,
+            address: gr.update(value=saved.address, info=", ".join(_own_addresses())),
             senders: ", ".join(saved.senders),
             send: saved.send,
             pacs_title: saved.pacs_title,
@@ -100,6 +103,11 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     widgets.on_show(tab, show, [status, *form])
     save.click(keep, form, status, show_progress="hidden", scroll_to_output=True)
     check.click(check_again, None, status, show_progress="hidden", scroll_to_output=True)
+
+
+def _own_addresses() -> list[str]:
+    interfaces = psutil.net_if_addrs().values()
+    return [found.address for interface in interfaces for found in interface if found.family == socket.AF_INET]
 
 
 def _status(*, saved: bool = False, ask_pacs: bool = False) -> str:

@@ -7,9 +7,10 @@ from pathlib import Path
 from sqlite3 import Row
 from typing import NamedTuple
 
+from screening.core.records import Kind
 from screening.core.visits import VisitFile
 from screening.register import visits
-from screening.register.database import Register
+from screening.register.database import Register, storable
 
 
 class Arrival(NamedTuple):
@@ -78,35 +79,36 @@ def names_under(register: Register, person: str, folder: Path) -> list[str]:
     return [row["name"] for row in _files(register, "patient_id = ?", person) if _is_within(row["source"], folder)]
 
 
-def todays_of_person(register: Register, person: str) -> list[VisitFile]:
+def todays_of_person(register: Register, person: str, kind: Kind) -> list[VisitFile]:
     today = date.today().isoformat()
-    return _loaded(register, [row for row in _files(register, "patient_id = ?", person) if row["added_at"] >= today])
+    rows = [row for row in _files(register, "patient_id = ?", person) if row["added_at"] >= today]
+    return _loaded(register, rows, kind)
 
 
-def within(register: Register, folder: Path) -> list[VisitFile]:
+def within(register: Register, folder: Path, kind: Kind) -> list[VisitFile]:
     """The latest files that came from within this folder."""
     prefix = os.fsencode(folder) + os.sep.encode()
-    return _loaded(register, _files(register, "instr(source, ?) = 1", prefix)[-200:])
+    return _loaded(register, _files(register, "instr(source, ?) = 1", prefix)[-200:], kind)
 
 
 def age_of(register: Register, person: str, day: str) -> float | None:
     """As the operator, or another image, has given it for a visit on that day."""
     query = "SELECT min(age) FROM visits JOIN people ON people.id = person WHERE patient_id = ? AND day = ?"
-    return register.query(query, (person, day))[0][0]
+    return register.query(query, (storable(person), day))[0][0]
 
 
 def _files(register: Register, condition: str, value: object) -> list[Row]:
     return register.query(
         "SELECT files.id, visit, files.name, source, added_at FROM files JOIN visits ON visits.id = visit "
         f"JOIN people ON people.id = person WHERE {condition} AND NOT removed ORDER BY files.id",
-        (os.fsencode(value).decode(errors="backslashreplace") if isinstance(value, str) else value,),
+        (storable(value),),
     )
 
 
-def _loaded(register: Register, rows: list[Row]) -> list[VisitFile]:
+def _loaded(register: Register, rows: list[Row], kind: Kind) -> list[VisitFile]:
     wanted = {row["id"] for row in rows}
     held = [visits.load(register, visit_id) for visit_id in {row["visit"] for row in rows}]
-    return [file for visit in held for file in visit.files if file.id in wanted]
+    return [file for visit in held if visit.kind == kind for file in visit.files if file.id in wanted]
 
 
 def _is_within(source: bytes, folder: Path) -> bool:

@@ -47,12 +47,12 @@ class Register:
     def insert(self, table: str, row: Mapping[str, Any]) -> int:
         statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         with self.writing() as connection:
-            return connection.execute(statement, [_storable(value) for value in row.values()]).lastrowid or 0
+            return connection.execute(statement, [storable(value) for value in row.values()]).lastrowid or 0
 
     def update(self, table: str, row_id: int, changes: Mapping[str, Any]) -> None:
         statement = f"UPDATE {table} SET {', '.join(f'{column} = ?' for column in changes)} WHERE id = ?"
         with self.writing() as connection:
-            connection.execute(statement, [*map(_storable, changes.values()), row_id])
+            connection.execute(statement, [*map(storable, changes.values()), row_id])
 
     def connection(self) -> sqlite3.Connection:
         """This thread's own."""
@@ -126,6 +126,6 @@ def now() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
-def _storable(value: Any) -> Any:
+def storable(value: Any) -> Any:
     """A file's name need not be valid Unicode, but SQLite's text must."""
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

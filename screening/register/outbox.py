@@ -7,6 +7,7 @@ from sqlite3 import Row
 from typing import NamedTuple
 
 from screening import settings
+from screening.core.header import Side
 from screening.register.database import Register
 
 PATIENT_AND_STUDY = (
@@ -21,18 +22,19 @@ class Source(NamedTuple):
     attributes: dict[str, str]  # those that place the image in its study
     picture: bytes | None
     heat_of: str  # the task whose heat map is on the picture, if any
+    side: Side = ""  # as the visit now has it
 
 
 def add(register: Register, file_id: int, source: Source) -> None:
     study = json.dumps([source.attributes["StudyInstanceUID"], source.attributes["PatientID"].casefold()])
     if not all(source.attributes[keyword] for keyword in UIDS):
         study = ""  # nothing can refer to this image
-    row = source._asdict() | {"file": file_id, "study": study, "attributes": json.dumps(source.attributes)}
-    register.insert("outbox", row)
+    row = {"file": file_id, "study": study, "attributes": json.dumps(source.attributes)}
+    register.insert("outbox", row | {"picture": source.picture, "heat_of": source.heat_of})
 
 
-def source_of(row: Row) -> Source:
-    return Source(json.loads(row["attributes"]), row["picture"], row["heat_of"])
+def source_of(row: Row, side: Side = "") -> Source:
+    return Source(json.loads(row["attributes"]), row["picture"], row["heat_of"], side)
 
 
 def due_visits(register: Register) -> list[int]:
@@ -72,6 +74,11 @@ def failed(register: Register, rows: list[Row], problem: str) -> None:
     with register.writing():
         for row in rows:
             change(register, row, problem=problem, failed_at=time.time())
+
+
+def forget_failures(register: Register) -> None:
+    with register.writing() as connection:
+        connection.execute("UPDATE outbox SET failed_at = 0 WHERE due")
 
 
 def stuck(register: Register) -> str:

@@ -15,7 +15,7 @@ from screening.core.results import WORDS
 from screening.images.dicom import OUR_MANUFACTURER
 from screening.register.outbox import PATIENT_AND_STUDY, UIDS, Source
 from screening.reports import dicom_picture
-from screening.reports.statement import SERIES, WITHDRAWN, Statement, Verdict, title_of
+from screening.reports.statement import SERIES, WITHDRAWN, Statement, Verdict
 
 SCHEME = "99SCREENING"
 _CONTAINS = {"relationship_type": "CONTAINS"}
@@ -109,7 +109,7 @@ def _content(statement: Statement, evidence: Sequence[Dataset], version: int) ->
 def _task(verdict: Verdict) -> hd.sr.ContainerContentItem:
     decision = _ours(verdict.decision, WORDS[verdict.decision])
     items = [
-        hd.sr.TextContentItem(_ours("task", "Task"), title_of(verdict.task), **_CONTAINS),
+        hd.sr.TextContentItem(_ours("task", "Task"), verdict.title, **_CONTAINS),
         hd.sr.CodeContentItem(_ours("decision", "Decision"), decision, **_CONTAINS),
         hd.sr.NumContentItem(_ours("threshold", "Threshold"), round(verdict.threshold, 6), _NO_UNITS, **_CONTAINS),
         hd.sr.TextContentItem(_ours("profile", "Profile"), verdict.profile, **_CONTAINS),

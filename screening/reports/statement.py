@@ -1,21 +1,28 @@
 """What we tell a PACS about a visit, in words."""
 
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 
 from screening.core import rule
-from screening.core.errors import ScreeningError
 from screening.core.results import WORDS, Decision
 from screening.core.visits import Visit
 from screening.models.encoder import digest
-from screening.profiles import store
+from screening.reports.visit import TaskLine, task_lines
 
 URGENTLY = "Refer urgently"
 WITHDRAWN = "Result withdrawn"
 WHY_WITHDRAWN = "Do not use the earlier screening result in this study. Its images were removed, or may be another's."
 REPLACES = "This replaces the earlier screening result in this study."
 CAUTION = "Automatic screening. It is not a diagnosis, and no clinician has verified it."
-SCORE = "Score {score:.3g}, threshold {threshold:.3g}."
+MEANING = {
+    "refer": "",
+    "cannot_assess": "This is not a negative result.",
+    "no_referral": "No referral does not mean healthy.",
+}
+SCORE = "Score {score} of 100; referral from {threshold}."
+FROM_AGE = "No age was given. The result holds only from age {age:g}."
+UNDER_AGE = "No age was given. The result holds only under age {age:g}."
+SIDES = {"left": "Left eye.", "right": "Right eye.", "": ""}
 UNFAMILIAR = "The image is unlike those that the profile knows."
 HEAT = "Heat map: {task}"
 SERIES = "Screening {version}: {headline}"
@@ -24,6 +31,7 @@ SERIES = "Screening {version}: {headline}"
 @dataclass(frozen=True)
 class Verdict:
     task: str
+    title: str
     decision: Decision
     urgent: bool
     score: float | None
@@ -56,27 +64,35 @@ class Statement:
     def remarks(self, version: int) -> list[str]:
         if not self.overall:
             return [WHY_WITHDRAWN]
-        return [REPLACES, CAUTION] if version > 1 else [CAUTION]
+        caution = f"{MEANING[self.overall]} {CAUTION}".strip()
+        return [REPLACES, caution] if version > 1 else [caution]
 
 
 def statement_of(visit: Visit) -> Statement:
-    outcomes = rule.outcomes(visit)
+    lines = task_lines(visit)
     verdicts = tuple(
         Verdict(
-            task=task,
-            decision=outcome.decision,
-            urgent=outcome.urgent,
-            score=outcome.probability,
-            threshold=outcome.worst.threshold,
-            remark=str(outcome.reason or (UNFAMILIAR if outcome.unfamiliar else "")),
-            profile=outcome.worst.profile,
+            task=line.task.name,
+            title=line.task.title,
+            decision=line.outcome.decision,
+            urgent=line.outcome.urgent,
+            score=line.outcome.probability,
+            threshold=line.outcome.worst.threshold,
+            remark=" ".join(_remarks(visit, line)),
+            profile=line.outcome.worst.profile,
         )
-        for task, outcome in sorted(outcomes.items())
+        for line in lines
     )
-    return Statement(rule.overall(outcomes.values()), verdicts)
+    return Statement(rule.overall(line.outcome for line in lines), verdicts)
 
 
-def title_of(task: str) -> str:
-    with suppress(ScreeningError):
-        return store.task(task).title
-    return task
+def _remarks(visit: Visit, line: TaskLine) -> Iterator[str]:
+    if line.outcome.reason:
+        yield str(line.outcome.reason)
+    if line.outcome.unfamiliar:
+        yield UNFAMILIAR
+    if visit.age is None and line.profile and line.outcome.probability is not None:
+        if age := line.profile.population.min_age:
+            yield FROM_AGE.format(age=age)
+        elif age := line.profile.population.max_age:
+            yield UNDER_AGE.format(age=age)

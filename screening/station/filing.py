@@ -1,6 +1,5 @@
 """From a file that has arrived to its visit in the register."""
 
-import hashlib
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,7 +9,6 @@ from typing import Literal
 
 from screening import settings
 from screening.core import rule
-from screening.core.errors import CannotAssess
 from screening.core.reasons import Code
 from screening.core.records import Kind
 from screening.core.results import WORDS
@@ -20,11 +18,15 @@ from screening.models.encoder import digest
 from screening.pipeline.scan import Scan
 from screening.pipeline.screener import Screener
 from screening.register import Register, arrivals, copies, erasure, outbox, recording
+from screening.register.visits import NoSuchVisit
+from screening.register.visits import load as load_visit
 from screening.settings import Connections
 from screening.station import sources, words
 from screening.station.kinds import kinds_of
 from screening.station.owners import Owner
 from screening.station.part import Say
+
+_WORTH_ANOTHER_TRY = (Code.MODEL_FAILED, Code.NOT_A_NUMBER, Code.OUT_OF_MEMORY)  # if the file is copied again
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class Delivery:
     written: date
     stamp: str = ""  # of a file in the watched folder, which changes when the file does
 
+    @property
+    def source(self) -> Path | None:
+        """Where the file stays."""
+        return self.path if self.route == "folder" else None
+
 
 class Filer:
     """Filing the same file twice changes nothing, so whatever a kill interrupts can be done again."""
@@ -43,7 +50,7 @@ class Filer:
         """`load` gives a task's screener as it is at that moment, so a newly activated profile is used at once."""
         self.register, self.connections, self._load, self._say = register, connections, load, say
         self.filed: Callable[[], None] = lambda: None
-        self.notice = ""  # of today's latest image for which there is no task
+        self._unscreened: tuple[int, Kind] | None = None  # the visit and kind of today's latest image without a task
         self._lock = threading.RLock()
         self._day = date.min
 
@@ -54,7 +61,7 @@ class Filer:
             if self._day != date.today():
                 self._jobs()
                 erasure.apply_retention(self.register)
-                self._day, self.notice = date.today(), ""
+                self._day, self._unscreened = date.today(), None
 
     def file(self, delivery: Delivery) -> None:
         with self._lock:
@@ -64,6 +71,14 @@ class Filer:
                 self._say(self._file(member, delivery, jobs))
         self.filed()
 
+    def notice(self) -> str:
+        if not (unscreened := self._unscreened):
+            return ""
+        try:
+            return words.NO_TASK[unscreened[1]].format(person=load_visit(self.register, unscreened[0]).person)
+        except NoSuchVisit:
+            return ""
+
     def _jobs(self) -> dict[Kind, Job]:
         by_kind: dict[Kind, list[Screener]] = {}
         for screener in map(self._load, self.connections.tasks):
@@ -72,68 +87,66 @@ class Filer:
 
     def _file(self, scan: Scan, delivery: Delivery, jobs: dict[Kind, Job]) -> str:
         """Returns the line that tells of it."""
-        folder = Path(self.connections.folder) if delivery.route == "folder" else None
-        owner = Owner(
-            self.register, scan.name, scan.header, how=self.connections.people if folder else "dicom", folder=folder
-        )
+        folder = Path(self.connections.folder) if delivery.source else None
+        how = self.connections.people if folder else "dicom"
+        owner = Owner(self.register, scan.name, scan.header, how=how, folder=folder)
         taken = digest(owner.stated.casefold(), scan.digest or delivery.stamp)
         if folder and arrivals.is_taken(self.register, taken):
             return words.TAKEN_BEFORE.format(file=scan.name) if scan.digest else ""
-        source = delivery.path if folder else None
-        scored = {kind: job.score(scan, source=source, age=owner.age)[0].file for kind, job in jobs.items()}
+
+        scored = {kind: job.score(scan, source=delivery.source, age=owner.age)[0].file for kind, job in jobs.items()}
         results = [result for file in scored.values() for result in file.results.values()]
         if all(result.decision == "skipped" for result in results):
             return words.SKIPPED.format(file=scan.name, why=results[0].reason)
-
         kinds = kinds_of(scan, scored)
         served = [kind for kind in kinds if kind in scored] or list(scored)[:1]
-        attributes = sources.attributes_of(scan)
-        dicom_object = _object_hash(scan, owner.stated, attributes)
         for_pacs = None
-        if self.connections.send and attributes:
+        if self.connections.send and (attributes := sources.attributes_of(scan)):
             for_pacs = sources.source_of(scan, attributes, jobs[served[0]].screeners, scored[served[0]])
 
         with self.register.writing():
-            if not folder and not delivery.path.exists():
-                return ""  # the person has just been erased
-            if source:
-                arrivals.drop_beginning(self.register, source, delivery.scan.file.content)
-            # An object that comes again in another transfer syntax is known by its first file.
-            same = arrivals.digest_of_object(self.register, dicom_object) or scan.digest
-            visits = [owner.visit(replace(scored[kind], digest=same), kind, delivery.written) for kind in served]
-            recorded, new = self._record(visits[:1] if visits[0].anonymous else visits, delivery)
-            for file in new:
-                whole = source if scan.name == delivery.scan.name else None
-                arrivals.add(self.register, file.id, dicom_object, whole, delivery.scan.file.content)
-                if for_pacs:
+            if not (folder or delivery.path.exists()):
+                return ""  # the person has just been erased, and their spooled image with them
+            visits, new = self._record(scan, delivery, owner, {kind: scored[kind] for kind in served})
+            if for_pacs:
+                for file in new:
                     outbox.add(self.register, file.id, for_pacs)
-            if new and same == scan.digest and settings.load().keep_images:
-                copies.keep(self.register, scan.file)  # a watched file may be overwritten, so ours is the only copy
-            if folder and not any(result.cause and result.cause.code is Code.MODEL_FAILED for result in results):
+            if folder and not any(result.cause and result.cause.code in _WORTH_ANOTHER_TRY for result in results):
                 arrivals.set_taken(self.register, taken)
 
-        notes = [words.ALREADY_RECORDED] if not new else [words.NO_ID] if visits[0].anonymous else []
+        lines = [_line(scan.name, visit) for visit in visits]
+        if not new:
+            lines.append(words.ALREADY_RECORDED)
+        elif not owner.stated and len(visits[0].files) == 1:
+            lines.append(words.NO_ID)
         if kinds[0] not in scored:
-            self.notice = words.NO_TASK[kinds[0]].format(person=recorded[0].person)
-            notes.append(self.notice)
-        return " ".join([*(_line(scan.name, visit) for visit in recorded), *notes])
+            self._unscreened = visits[0].id, kinds[0]
+            lines.append(self.notice())
+        return " ".join(lines)
 
-    def _record(self, visits: list[Visit], delivery: Delivery) -> tuple[list[Visit], list[VisitFile]]:
+    def _record(
+        self, scan: Scan, delivery: Delivery, owner: Owner, scored: dict[Kind, VisitFile]
+    ) -> tuple[list[Visit], list[VisitFile]]:
         """The visits as they now stand, and the files that are new to them."""
-        before = self.register.query("SELECT coalesce(max(id), 0) FROM files")[0][0]
-        recorded = recording.record(self.register, visits, delivery.route)
-        return recorded, [file for visit in recorded for file in visit.files if file.id > before]
+        register, content = self.register, delivery.scan.file.content
+        if delivery.source:
+            arrivals.drop_beginning(register, delivery.source, content)
+        # An object that comes again in another transfer syntax is known by its first file.
+        dicom_object = sources.object_hash(scan, owner.stated)
+        first = arrivals.digest_of_object(register, dicom_object) or scan.digest
+        arrived = [owner.visit(replace(file, digest=first), kind, delivery.written) for kind, file in scored.items()]
+        if arrived[0].anonymous:
+            del arrived[1:]  # or it would be issued two IDs
 
-
-def _object_hash(scan: Scan, person: str, attributes: dict[str, str]) -> str:
-    """Some units use one UID for many images, so the UID alone never makes an image a duplicate."""
-    if not attributes.get("SOPInstanceUID"):
-        return ""
-    try:
-        pixels = hashlib.sha256(scan.views.image.tobytes()).hexdigest()
-    except CannotAssess:
-        return ""
-    return digest(attributes["SOPInstanceUID"], person, vars(scan.header), pixels)
+        last = register.query("SELECT coalesce(max(id), 0) FROM files")[0][0]
+        visits = recording.record(register, arrived, delivery.route)
+        new = [file for visit in visits for file in visit.files if file.id > last]
+        for file in new:
+            place = delivery.source if scan.name == delivery.scan.name else None  # a member of an archive has none
+            arrivals.add(register, file.id, dicom_object, place, content)
+        if new and first == scan.digest and settings.load().keep_images:
+            copies.keep(register, scan.file)  # a watched file may be overwritten, so ours is the only copy
+        return visits, new
 
 
 def _line(name: str, visit: Visit) -> str:

@@ -31,6 +31,7 @@ from screening.station.part import RETRY_S, Part, Say, explain
 # For how long a file must stay unchanged before it is taken: when it reads whole, ends in zeros, or cannot be read.
 QUIET_S, QUIET_IF_ZEROS_S, QUIET_IF_UNREADABLE_S = 0.25, 2.0, 10.0
 SEARCH_S, _LONGEST_SEARCH_S, _SEARCH_SHARE = 2.0, 60.0, 0.003  # of a processor, that searching may take
+_SILENT_S = 180.0
 _AT_ONCE = 10  # files, between which later arrivals can pass a backlog
 _HIDDEN_OR_UNFINISHED = re.compile(
     r"(?i)(^|/)([.$]|~\$|(System Volume Information|lost\+found|__MACOSX)(/|$))"
@@ -56,12 +57,19 @@ class WatchedFolder(Part):
         self._identity: tuple[int, int] | None = None  # of the folder whose notices we get
         self._was_mounted = False
         self._unwatch, self._watcher = threading.Event(), threading.Thread()
-        self._next_search, self._shut = 0.0, ""
+        self._next_search, self._opened_at = 0.0, time.monotonic()
+        self._shut = ""  # says which sub-folder cannot be opened
 
     def describe(self) -> str:
         return words.WATCHING.format(folder=self.folder)
 
+    def trouble(self) -> str:
+        """A share that has lost its server may make us wait for ever, without an error."""
+        silent = time.monotonic() - self._opened_at > _SILENT_S
+        return words.FOLDER_SILENT.format(folder=self.folder) if silent else self.problem
+
     def open(self) -> None:
+        self._opened_at = time.monotonic()
         try:
             os.scandir(self.folder).close()
             status, mounted = self.folder.stat(), os.path.ismount(self.folder)

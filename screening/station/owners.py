@@ -23,11 +23,11 @@ class Owner:
             self._grouping = Grouping(how, folder, [name, *arrivals.names_under(register, self.stated, folder)])
         found = self._grouping.owner(name, header)
         self._person = found.person
-        self.age = arrivals.age_of(register, _storable(found.person), found.day or date.today().isoformat())
+        self.age = arrivals.age_of(register, found.person, found.day or date.today().isoformat())
 
     def visit(self, file: VisitFile, kind: Kind, written: date) -> Visit:
         """With this file alone in it. If nothing gives the day, it is that on which the file was written."""
-        together = self._grouping.visits([*self._neighbours(file), file], kind, lambda name, why: {})
+        together = self._grouping.visits([*self._neighbours(file, kind), file], kind, lambda name, why: {})
         visit = next(visit for visit in together if any(_is_new(one, file) for one in visit.files))
         visit = replace(visit, files=tuple(one for one in visit.files if _is_new(one, file)))
         held = file.digest and self._register.query("SELECT 1 FROM files WHERE digest = ?", (file.digest,))
@@ -35,18 +35,14 @@ class Owner:
             return replace(visit, day=written.isoformat())
         return visit
 
-    def _neighbours(self, file: VisitFile) -> list[VisitFile]:
+    def _neighbours(self, file: VisitFile, kind: Kind) -> list[VisitFile]:
         """An undated file counts towards the person's latest visit, and a damaged one towards its folder's patient."""
         if self._person:
-            return arrivals.todays_of_person(self._register, self._person)
+            return arrivals.todays_of_person(self._register, self._person, kind)
         if self._folder and "/" in self._name and any(result.blocks for result in file.results.values()):
-            return arrivals.within(self._register, Path(file.source).parent)
+            return arrivals.within(self._register, Path(file.source).parent, kind)
         return []
 
 
 def _is_new(one: VisitFile, file: VisitFile) -> bool:
     return not one.id and one.name == file.name
-
-
-def _storable(person: str) -> str:
-    return person.encode(errors="backslashreplace").decode()

@@ -92,6 +92,11 @@ class Sender(Part):
         super().stop()
         self._pacs.abort()
 
+    def close(self) -> None:
+        """With nobody sending, no result is about to be tried again."""
+        with suppress(ScreeningError):
+            outbox.forget_failures(self.register)
+
     def step(self) -> float:
         if due := outbox.due_visits(self.register):
             with suppress(Timeout, Unreachable), self._lock:
@@ -122,15 +127,16 @@ class Sender(Part):
         if theirs and not state["version"] and _awaits_other_eye(visit, rows[-1]):
             return
         if theirs and visit.tasks:
-            if self._deliver(statement_of(visit), state, present):
+            sources = [outbox.source_of(row, visit.file(row["file"]).side) for row in present]
+            if self._deliver(statement_of(visit), state, sources):
                 self.say(words.SENT.format(person=visit.person))
-        elif state["version"] and self._deliver(Statement(), state, [state]):
+        elif state["version"] and self._deliver(Statement(), state, [outbox.source_of(state)]):
             self.say(words.WITHDRAWN.format(person=outbox.source_of(state).attributes["PatientID"]))
         if present and not theirs and not present[-1]["held"]:
             self.say(words.HELD.format(person=visit.person))
         outbox.done(self.register, rows, held=not theirs)
 
-    def _deliver(self, statement: Statement, state: Row, rows: list[Row]) -> bool:
+    def _deliver(self, statement: Statement, state: Row, sources: list[outbox.Source]) -> bool:
         """False if the PACS has it already. The statement is recorded first, so that a retry has the same UIDs."""
         from screening.reports import dicom
 
@@ -143,7 +149,7 @@ class Sender(Part):
             return False
         issue = dicom.Issue(state["attributes"], version, datetime.fromisoformat(stated_at))
         took_reports = self._pacs.takes_reports
-        self._pacs.store(*dicom.objects(statement, [outbox.source_of(row) for row in rows], issue))
+        self._pacs.store(*dicom.objects(statement, sources, issue))
         outbox.change(self.register, state, sent=True)
         if took_reports != self._pacs.takes_reports:
             self.say(self.describe())

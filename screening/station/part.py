@@ -42,6 +42,9 @@ class Part(threading.Thread):
     def describe(self) -> str:
         raise NotImplementedError
 
+    def trouble(self) -> str:
+        return self.problem
+
     def close(self) -> None:
         """Undo `open`."""
 

@@ -62,7 +62,7 @@ class Station:
 
     def problems(self) -> list[str]:
         """Also those that the register shows of a station in another process."""
-        found = [*(part.problem for part in self.parts), stuck(self.register), self._filer.notice]
+        found = [*(part.trouble() for part in self.parts), stuck(self.register), self._filer.notice()]
         waiting = spool.waiting(self.register)
         if waiting and spool.received_at(waiting[0]) < time.time() - _SLOW_S:
             found.append(words.LEFT_WAITING.format(count=len(waiting)))

@@ -1,5 +1,6 @@
-"""What a result for the PACS needs from an image. It is taken on arrival, since the image may not be kept."""
+"""What is noted of a DICOM image on arrival, since it may not be kept: how to know it again, and what a PACS needs."""
 
+import hashlib
 import io
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from screening.core.header import Header
 from screening.core.visits import VisitFile
 from screening.images.dicom.tags import text
 from screening.images.file import decompressed
+from screening.models.encoder import digest
 from screening.pipeline.scan import Scan
 from screening.pipeline.screener import Screener
 from screening.register.outbox import PATIENT_AND_STUDY, UIDS, Source
@@ -24,6 +26,17 @@ def attributes_of(scan: Scan) -> dict[str, str]:
     with suppress(Exception):
         dataset = dcmread(io.BytesIO(decompressed(scan.file).content), stop_before_pixels=True, force=True)
     return {keyword: text(dataset, keyword) for keyword in keywords} | {"PatientID": scan.header.patient_id}
+
+
+def object_hash(scan: Scan, person: str) -> str:
+    """Some units use one UID for many images, so the UID alone never makes an image a duplicate."""
+    if not (instance := attributes_of(scan).get("SOPInstanceUID")):
+        return ""
+    try:
+        pixels = hashlib.sha256(scan.views.image.tobytes()).hexdigest()
+    except CannotAssess:
+        return ""
+    return digest(instance, person, vars(scan.header), pixels)
 
 
 def source_of(scan: Scan, attributes: dict[str, str], screeners: Sequence[Screener], file: VisitFile) -> Source:

@@ -17,6 +17,7 @@ LEFT_WAITING = "{count} received images have not been screened yet. They are kep
 # The watched folder
 WATCHING = "Watching {folder}."
 FOLDER_GONE = "The watched folder {folder} cannot be opened, so its images are not being screened. Plug it in again."
+FOLDER_SILENT = "Reading the watched folder {folder} has taken minutes, so new images wait. Check the network."
 OUR_OWN_FOLDER = "That folder holds screening's own records. Choose another."
 FOLDER_NOT_WHOLE = "Give the whole path of the watched folder."
 

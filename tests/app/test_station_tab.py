@@ -38,8 +38,6 @@ def test_a_site_connects_its_unit_and_pacs_and_sees_what_goes_wrong(page, app, t
         expect(page.locator("#screen")).to_contain_text("BY-FOLDER")
         until(lambda: len(stored) == 4)
     expect(trouble).to_be_hidden()
-    import PIL.Image
-
 
     app.process.terminate()
     assert app.process.wait(60) == 0

@@ -1,5 +1,7 @@
 import os
+import random
 import shutil
+import threading
 import time
 import zipfile
 from datetime import date, datetime
@@ -207,6 +209,8 @@ def test_an_image_without_a_task_is_recorded_and_shown(start, inbox):
     assert "no eye task" in arrives(station, image, inbox / "1.dcm", pixels=EYE)
     assert [decision(visit) for visit in recorded()] == ["cannot_assess"]
     assert "P1" in station.problems()[0]
+    erasure.erase_person(station.register, "P1")
+    assert not station.problems()
 
 
 def test_a_stick_that_is_pulled_out_is_shown_and_taken_up_again(start, inbox, tmp_path):
@@ -267,3 +271,37 @@ def test_retention_is_obeyed(start, inbox):
     with pytest.raises(ScreeningError, match="keep nothing"):
         start(folder=inbox)
     assert not recorded()
+
+
+def test_a_dated_film_does_not_keep_undated_eyes_from_their_own_visit(start, inbox):
+    station = start([TB, DR], folder=inbox, people="folder")
+    arrives(station, image, inbox / "P1" / "1.dcm")
+    arrives(station, save, inbox / "P1" / "left.png", EYE)
+    assert [(visit.kind, visit.files[0].undated) for visit in recorded()] == [("chest", False), ("fundus", False)]
+
+
+def test_a_share_that_hangs_is_shown(start, inbox, monkeypatch):
+    answers = threading.Event()
+    monkeypatch.setattr(folder, "_SILENT_S", 0.3)
+    monkeypatch.setattr(folder, "walk", lambda *arguments: answers.wait(60) and [])
+    station = start(folder=inbox)
+    assert "has taken minutes" in until(station.problems)[0]
+    answers.set()
+    until(lambda: not station.problems())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_in_any_order_files_make_the_visits_of_a_batch(start, inbox, tmp_path, tb, seed):
+    rng, files = random.Random(seed), []
+    for number in range(8):
+        tags = {"StudyDate": rng.choice(["20260301", "20260302"]), "ViewPosition": rng.choice(["PA", "PA", "LL"])}
+        pixels = rng.choice([FILM, FILM, np.full_like(FILM, 90)])
+        files.append(path := image(tmp_path / "all" / f"{number}.dcm", rng.choice(["A", "B", "C"]), pixels, **tags))
+        if rng.random() < 0.2:
+            path.write_bytes(path.read_bytes()[:5000])
+    whole = score_folder(tmp_path / "all", [tb], tmp_path / "out.csv", people="dicom").visits
+    station = start(load=lambda task: tb, folder=inbox)
+    for path in rng.sample(files, len(files)):
+        arrives(station, shutil.copy, path, inbox)
+    decided = [{(one.person, one.day): rule.decide(one, TB) for one in visits} for visits in (recorded(), whole)]
+    assert decided[0] == decided[1]
