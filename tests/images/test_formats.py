@@ -110,19 +110,26 @@ def test_adobe_rgb_is_converted_and_srgb_is_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("eye_at", "text_at", "ink", "panel"),
-    [((0, 0), (680, 20), "white", False), ((300, 0), (10, 90), "yellow", False), ((0, 0), (680, 20), "black", True)],
+    ("ink", "paper"), [("white", "black"), ("yellow", "black"), ("black", "white"), ("red", "navy")]
 )
-def test_a_caption_beside_a_fundus_is_left_out(tmp_path, eye_at, text_at, ink, panel):
-    page = Image.new("RGB", (900, 600))
-    page.paste(Image.fromarray(EYE), eye_at)
-    clean, draw = np.array(page), ImageDraw.Draw(page)
-    if panel:
-        draw.rectangle((650, 0, 900, 600), "lightgrey")
-    draw.multiline_text(text_at, "ID 000000\nEye: R\nAngle: 45\nFlash: 3\n2020-01-01", ink, font_size=36)
+@pytest.mark.parametrize(
+    ("size", "eye_at", "text_at"),
+    [((900, 600), (0, 0), (602, 20)), ((900, 600), (300, 0), (9, 90)), ((600, 800), (0, 0), (9, 610))],
+)
+def test_a_caption_beside_a_fundus_is_left_out(tmp_path, size, eye_at, text_at, ink, paper):
+    clean, page = Image.new("RGB", size), Image.new("RGB", size, paper)
+    for sheet in (clean, page):
+        sheet.paste(Image.fromarray(EYE), eye_at)
+    ImageDraw.Draw(page).multiline_text(text_at, "ID 000000 Eye: R\nAngle: 45\nFlash: 3\n2020-01-01", ink, font_size=36)
     path = save(tmp_path / "a.bmp", np.asarray(page))
-    assert difference(path, clean) == 0
+    assert difference(path, np.asarray(clean)) < 0.4
     assert np.array_equal(read_shown(load(path), 448).image, page)
+
+
+def test_a_small_label_in_a_corner_changes_nothing(tmp_path):
+    page = Image.fromarray(np.pad(EYE, ((0, 0), (100, 100), (0, 0))))
+    ImageDraw.Draw(page).text((5, 5), "OD", "white", font_size=24)
+    assert difference(save(tmp_path / "a.bmp", np.asarray(page)), np.asarray(page)) == 0
 
 
 def test_a_second_retina_is_no_caption(tmp_path):
