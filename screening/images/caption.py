@@ -19,8 +19,8 @@ def without_caption(image: Image.Image) -> Image.Image:
     warm = sample[..., 0] - sample[..., 2] > 12
     page = _page(sample, warm)
     solid = _opened(_lit(np.where(page, 0, sample[..., 0])))
-    left, right = _longest_run(solid.any(axis=0))
-    top, bottom = _longest_run(solid[:, left:right].any(axis=1))
+    left, right = _longest_run(solid.sum(axis=0) > 0)
+    top, bottom = _longest_run(solid[:, left:right].sum(axis=1) > 0)
     outside = np.ones_like(solid)
     outside[max(top - 2, 0) : bottom + 2, max(left - 2, 0) : right + 2] = False
     if not (outside & (page | (sample[..., 0] > 80))).any() or (outside & solid & warm).any():
