@@ -28,6 +28,7 @@ _SIGNATURES = {
     "HEIF": rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)",
 }
 _CRASH_PRONE = {"HEIF", "JPEG2000"}
+_END_OF_PNG = b"\0\0\0\0IEND\xaeB`\x82"
 _TAG = ExifTags.Base
 
 warnings.filterwarnings("ignore", module="PIL")  # about metadata, or a size past our own limit
@@ -111,7 +112,7 @@ def _check_written(opened: ImageFile.ImageFile, content: bytes, kind: str) -> No
     if kind == "JPEG":
         damage.check_jpeg(content)
     elif kind == "PNG":
-        _open(content, kind).verify()  # decoding skips the checksums
+        _open(content + _END_OF_PNG, kind).verify()  # decoding skips the checksums; some writers skip the last chunk
     elif kind == "WEBP":
         damage.check_compressed(content[: 8 + int.from_bytes(content[4:8], "little")])
     elif kind == "PPM" or (kind in ("BMP", "TIFF") and opened.tile[0][0] == "raw"):

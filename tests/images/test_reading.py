@@ -91,6 +91,7 @@ COPIES = {
     "jpeg-ls": lambda p: dicom(p / "a", DEEP, bits=12, syntax=uid.JPEGLSLossless),
     "jpeg 2000": lambda p: dicom(p / "a", DEEP, bits=12, syntax=uid.JPEG2000Lossless),
     "jpeg lossless": jpeg_lossless,
+    "png without its last chunk": lambda p: rewritten(save(p / "a.png"), lambda content: content[:-12]),
     "pgm": lambda p: save(p / "a.pgm"),
     "16-bit pgm": lambda p: save(p / "a.pgm", DEEP),
     "jp2": lambda p: save(p / "a.jp2"),
