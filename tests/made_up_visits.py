@@ -35,3 +35,14 @@ def visit(person, day, decision="refer", *, route="batch", audited=False, **opti
 
 def confirmed(visit_id):
     return confirmations.overall(confirmations.of_visit(Register(), visit_id))
+
+
+def week(number, count, **shares):
+    """Of made-up visits, starting on Monday 1 January 2024. `shares` counts the `refer`, `unfamiliar` and `blurred`."""
+    day, made = str(date(2024, 1, 1) + timedelta(weeks=number)), []
+    for n in range(count):
+        decision = "refer" if n < shares.get("refer", 0) else "no_referral"
+        decision = "cannot_assess" if count - n <= shares.get("blurred", 0) else decision
+        result = {"unfamiliar": n < shares.get("unfamiliar", 0), "profile": shares.get("profile", "first")}
+        made.append(made_up(f"{number}-{n}", day, decision, result=result))
+    return made

@@ -12,6 +12,7 @@ from screening.app import (
     evaluate_tab,
     models_tab,
     profiles_tab,
+    results_tab,
     settings_tab,
     station_tab,
     threshold_tab,
@@ -51,6 +52,8 @@ def build(screeners: widgets.Screeners, leave: Callable[[], None]) -> gr.Blocks:
             widgets.live_panel(reports.render("clinic/worklist.html"), "new page.Worklist(element)", elem_id="worklist")
         with gr.Tab("Batch", id="batch") as tab:
             batch_tab.build(tab, screeners)
+        with gr.Tab("Results", id="results") as tab:
+            results_tab.build(tab, screeners)
         _group("Models", _MODELS, screeners)
         _group("Settings", _SETTINGS, screeners)
     return page

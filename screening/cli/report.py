@@ -1,6 +1,5 @@
 """`report`."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -9,26 +8,25 @@ import typer
 from screening.cli.common import OverwriteOption, TaskOption, check_new
 
 
-def day_option(name: str, summary: str) -> typer.models.OptionInfo:
-    return typer.Option(name, formats=["%Y-%m-%d"], metavar="DATE", help=f"{summary} Write it as 2027-01-31.")
-
-
 def report(
     task: TaskOption,
     out: Annotated[Path, typer.Option(help="The page to write. A CSV of the same name is written beside it.")],
-    first: Annotated[datetime | None, day_option("--from", "The first day.")] = None,
-    last: Annotated[datetime | None, day_option("--to", "The last day.")] = None,
+    first: Annotated[
+        str | None, typer.Option("--from", metavar="DATE", help="The first day, such as 2027-01-01.")
+    ] = None,
+    last: Annotated[str | None, typer.Option("--to", metavar="DATE", help="The last day.")] = None,
     overwrite: OverwriteOption = False,
 ) -> None:
     """Write a page that counts who was screened, referred, tested and confirmed. It names nobody."""
+    from screening.calibration.registered import Period
     from screening.profiles import store
     from screening.register import Register
     from screening.reports import programme
     from screening.tables.writing import NotOurs, check_ours
 
     page, table = out.with_suffix(".html"), out.with_suffix(".csv")
-    made = programme.report(Register(), store.task(task), first and first.date(), last and last.date())
-    if not (page.is_file() and b'class="page programme"' in page.read_bytes()):
+    made = programme.report(Register(), store.task(task), Period.of(first, last))
+    if not (page.is_file() and b'class="programme"' in page.read_bytes()):
         check_new(page, overwrite)
     try:
         check_ours(table, programme.COLUMNS)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from screening.cli.common import OverwriteOption, TaskOption, check_new, new_app, print_table
-from screening.cli.report import day_option
 from screening.core.errors import ScreeningError
 
 if TYPE_CHECKING:
@@ -97,7 +96,7 @@ def _asked(unknown: Iterable[str]) -> dict[str, str]:
 def _show(summary: "Summary", *, recorded: bool) -> None:
     from screening import reports
 
-    print(reports.render("import_summary.txt", summary=summary, recorded=recorded))
+    print(reports.render("results/import_summary.txt", summary=summary, recorded=recorded))
     read_as = [(words, meaning, count) for (words, meaning), count in summary.read_as.items()]
     unknown = [(words, "NOT KNOWN", count) for words, count in summary.unknown.items()]
     _print_list(("Words", "Read as", "Rows"), sorted(unknown) + sorted(read_as))
@@ -143,7 +142,9 @@ def awaiting(
 @app.command()
 def recall(
     task: TaskOption,
-    by: Annotated[datetime | None, day_option("--by", "Due by this day, and not by today.")] = None,
+    by: Annotated[
+        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Due by this day, and not by today.")
+    ] = None,
     out: ListOption = None,
     identify: IdentifyOption = False,
     overwrite: OverwriteOption = False,
@@ -152,7 +153,7 @@ def recall(
     from screening import settings
     from screening.register import Register, follow_up
 
-    people = follow_up.due_for_recall(Register(), _known(task), by and by.date())
+    people = follow_up.due_for_recall(Register(), _known(task), by.date() if by else None)
     if out:
         check_new(out, overwrite)
         follow_up.write_recall(people, out, identify=identify)
@@ -172,7 +173,7 @@ def audit(
 
     if share is not None:
         settings.change(audit_share=_share(share))
-    print(reports.render("audit.txt", share=settings.load().audit_share))
+    print(reports.render("results/audit.txt", share=settings.load().audit_share))
 
 
 def _share(text: str) -> float:

@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from screening import home, reports, settings
+from screening.calibration.registered import ALL_TIME, Period
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.register import Register
 from screening.register.follow_up import CONFIRMED
 from screening.reports.drift import Drift, Series, Week, drifts
@@ -60,16 +62,15 @@ class Report:
     weeks: dict[str, Counts]  # whole, and with some before the period
     drifts: list[Drift]
     drift_checked: bool  # whether there were enough weeks and visits
+    profile_changed: bool  # in the weeks that are plotted
     operators: dict[str, str]  # the number that stands for each name; it is no part of the page or the CSV
 
     @property
     def total(self) -> Counts:
         return self.by["all"]["all"]
 
-    def html(self, *, whole: bool = True) -> str:
-        """`whole` gives a document of its own; otherwise a fragment for the app."""
-        template = "programme_report.html" if whole else "programme.html"
-        return reports.render(template, report=self, clinic=settings.load().clinic, today=date.today())
+    def html(self) -> str:
+        return reports.render("results/programme.html", report=self, clinic=settings.load().clinic, today=date.today())
 
     def write_html(self, out: Path) -> None:
         home.write(out, self.html())
@@ -83,20 +84,17 @@ class Report:
                     write({"by": grouping, "group": group} | counts | ratios | period)
 
 
-def report(register: Register, task: Task, first: date | None = None, last: date | None = None) -> Report:
+def report(register: Register, task: Task, period: Period = ALL_TIME) -> Report:
     """Visits count in the period of their own day, with every result that has come since. Both ends are included."""
-    if first and last and first > last:
-        raise ScreeningError(f"The period ends ({last}) before it starts ({first}).")
-    since = max(first or date.min, date.min + _HISTORY) - _HISTORY
+    since = max(period.first, date.min + _HISTORY) - _HISTORY
     with register.reading() as connection:
-        found = connection.execute(_VISITS, {"task": task.name, "since": str(since), "last": str(last or date.max)})
+        found = connection.execute(_VISITS, {"task": task.name, "since": str(since), "last": str(period.last)})
         found.row_factory = None
         history = pd.DataFrame(found.fetchall(), columns=[column[0] for column in found.description])
     history = history.join(_counted(history))
-    visits = history[history.day >= str(first or date.min)]
+    visits = history[history.day >= str(period.first)]
     if visits.empty:
-        period = " in this period" if first or last else ""
-        raise ScreeningError(f"The register has no visit that was screened for {task.title.lower()}{period}.")
+        raise ScreeningError(_("The register has no visit that was screened for this task in this period."))
     numbers = {name: f"#{n}" for n, name in enumerate(visits.operator[visits.operator != ""].value_counts().index, 1)}
     visits = visits.assign(**_groups(visits, numbers))
     by = {grouping: _sums(visits, grouping) for grouping in _GROUPINGS}
@@ -105,13 +103,14 @@ def report(register: Register, task: Task, first: date | None = None, last: date
     moved = drifts(_series(history), since=visits.week.min())
     return Report(
         task=task,
-        first=str(first or visits.day.min()),
-        last=str(last or visits.day.max()),
+        first=visits.day.min() if period.first == date.min else str(period.first),
+        last=visits.day.max() if period.last == date.max else str(period.last),
         people=visits.person.nunique(),
         by=by,
         weeks={week: weeks[week] for week in plotted},
         drifts=moved or [],
         drift_checked=moved is not None,
+        profile_changed=history.profile[history.week >= plotted[0]].nunique() > 1,
         operators={number: str(name) for name, number in numbers.items()},
     )
 
@@ -170,7 +169,7 @@ def _series(visits: pd.DataFrame) -> list[Series]:
         return [Week(week, sums[hits], sums[among]) for week, sums in _sums(part, "week").items() if sums[among]]
 
     found = [Series("not_assessed_share", of(visits, "not_assessed_share"), rise_only=True)]
-    for _, part in visits.groupby(["profile", "threshold"]):
+    for _profile, part in visits.groupby(["profile", "threshold"]):
         found.append(Series("referral_rate", of(part, "referral_rate")))
         found.append(Series("unfamiliar_share", of(part, "unfamiliar_share"), rise_only=True))
     return found

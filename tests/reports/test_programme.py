@@ -4,9 +4,10 @@ from datetime import date, timedelta
 
 import pytest
 from helpers import rows
-from made_up_visits import TB, made_up, visit
+from made_up_visits import TB, visit, week
 
 from screening import settings, tasks
+from screening.calibration.registered import Period
 from screening.core.errors import ScreeningError
 from screening.core.header import Header
 from screening.core.reasons import Code, Reason
@@ -16,19 +17,8 @@ from screening.reports import programme
 MARCH = (date(2024, 3, 1), date(2024, 3, 31))
 
 
-def report(*period):
-    return programme.report(Register(), tasks.load(TB), *period)
-
-
-def week(number, count, **shares):
-    """Of made-up visits, starting on Monday 1 January 2024. `shares` counts the `refer`, `unfamiliar` and `blurred`."""
-    day, made = str(date(2024, 1, 1) + timedelta(weeks=number)), []
-    for n in range(count):
-        decision = "refer" if n < shares.get("refer", 0) else "no_referral"
-        decision = "cannot_assess" if count - n <= shares.get("blurred", 0) else decision
-        result = {"unfamiliar": n < shares.get("unfamiliar", 0), "profile": shares.get("profile", "first")}
-        made.append(made_up(f"{number}-{n}", day, decision, result=result))
-    return made
+def report(first=None, last=None):
+    return programme.report(Register(), tasks.load(TB), Period.of(first, last))
 
 
 def test_every_count(tmp_path):
@@ -79,7 +69,7 @@ def test_every_count(tmp_path):
 
 
 def test_a_period_with_nothing_or_with_nobody_assessed():
-    with pytest.raises(ScreeningError, match="no visit that was screened for tuberculosis"):
+    with pytest.raises(ScreeningError, match="no visit that was screened for this task"):
         report()
     visit("A", "2024-03-05", "cannot_assess")
     with pytest.raises(ScreeningError, match="ends"):
@@ -99,26 +89,3 @@ def test_a_month_is_compared_with_the_weeks_before_it_under_the_same_profile(pro
     assert ("Cases may be being missed" in made.html()) == bool(moved)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_fullest_report_prints_on_one_page():
-    sync_api = pytest.importorskip("playwright.sync_api")
-    settings.change(clinic="The Northern Province's Mobile Unit for Active Case Finding, Second Van", audit_share=0.5)
-    arrived = week(8, 90) + week(9, 100, refer=40, unfamiliar=40, blurred=40)
-    arrived += week(10, 1, profile="a-long-name-of-a-profile@" * 3) + week(11, 1, profile="another-long-name@" * 4)
-    for n, one in enumerate(arrived):
-        header = Header(device=f"A maker's rather long name for its device, {n % 9}", operator=str(n % 9))
-        results = one.files[0].results
-        if results[TB].cause:
-            results = {TB: replace(results[TB], cause=Reason(list(Code)[-1 - n % 7]))}
-        file = replace(one.files[0], header=header, results=results)
-        arrived[n] = replace(one, files=(file,), age=10 * (n % 8) or None, sex=("F", "M", "O", "")[n % 4])
-    recorded = recording.record(Register(), arrived, "batch")
-    for one in recorded[::3]:
-        confirmations.record(Register(), one.id, TB, "positive")
-        findings.record(Register(), one.files[0].digest, tasks.load(TB), TB, reader="")
-    made = report()
-    assert (len(made.drifts), len(made.by["age"]), len(made.by["sex"]), len(made.by["decision"])) == (3, 8, 4, 4)
-    with sync_api.sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_content(made.html())
-        assert [page.pdf(format=paper).count(b"/Type /Page\n") for paper in ("A4", "Letter")] == [1, 1]

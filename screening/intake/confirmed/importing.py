@@ -34,7 +34,7 @@ class Listed(NamedTuple):
     meaning: str  # blank if it is not known
     problem: Problem
     sentence: str
-    visit: int = 0
+    visit: int  # one of the person's, if they were found; else 0
 
 
 @dataclass
@@ -119,6 +119,7 @@ class _Plan:
             entry.words if not entry.test or self._is_own_test(entry.test) else f"{entry.words} (test: {entry.test})"
         )
         meaning = self._meaning(words)
+        visits = []
         try:
             if not meaning:
                 self.summary.unknown[words] += 1
@@ -127,9 +128,11 @@ class _Plan:
             if meaning == "unrelated":
                 self.summary.unrelated += 1
             else:
-                self._file(entry, words, meaning, self._matcher.visits_of(entry))
+                visits = self._matcher.visits_of(entry)
+                self._file(entry, words, meaning, visits)
         except Unmatched as why:
-            self.summary.unmatched.append(Listed(entry, meaning or "", why.problem, str(why)))
+            latest = visits[-1].id if visits else 0
+            self.summary.unmatched.append(Listed(entry, meaning or "", why.problem, str(why), latest))
 
     def _file(self, entry: Entry, words: str, meaning: Meaning, visits: list[Candidate]) -> None:
         source, operator = self.summary.table.name, self._options.operator
@@ -179,7 +182,7 @@ class _Plan:
         for entry, test in self._rows:
             if any(_contradict(old, test) for old in self._standing[test.visit]):
                 problem = Problem.CONFLICT
-                self.summary.conflicts.append(Listed(entry, test.meaning, problem, problem.value, test.visit))
+                self.summary.conflicts.append(Listed(entry, test.meaning, problem, str(Unmatched(problem)), test.visit))
 
 
 def _other_specimens(one: Confirmation, other: Confirmation) -> bool:
