@@ -16,6 +16,7 @@ from screening.calibration.labels import Columns, read_labels
 from screening.calibration.site import Proposal
 from screening.calibration.vocabulary import Vocabulary
 from screening.core.errors import ScreeningError
+from screening.core.period import ALL_TIME, Period
 from screening.models.runtime import Device
 from screening.profiles import store
 from screening.reports import calibration as calibration_reports
@@ -51,11 +52,11 @@ def labelled(folder: File | None, task: Task, **source: Unpack[Source]) -> Cohor
     table, by_findings = source.get("labels"), source.get("findings", False)
     if table and (by_findings or folder is None):
         raise ScreeningError("A table of labels goes with a folder, and not with the register or readers' findings.")
-    period = registered.Period.of(source.get("start_date"), source.get("end_date"))
+    period = Period.of(source.get("start_date"), source.get("end_date"))
     fair = source.get("everyone_tested", False)
     if folder is None:
         return registered.cohort_of_register(task, period, by_findings=by_findings, everyone_tested=fair)
-    if period != registered.ALL_TIME:
+    if period != ALL_TIME:
         raise ScreeningError("A period can be chosen only for the register.")
     if by_findings:
         cohort = registered.cohort_of_findings(Path(folder), task)

@@ -8,7 +8,7 @@ import gradio as gr
 from screening import reports, settings
 from screening.app import widgets
 from screening.core.errors import ScreeningError
-from screening.core.language import _
+from screening.core.language import _, ngettext
 from screening.intake.confirmed import importing
 from screening.intake.confirmed.matching import Limits
 from screening.intake.confirmed.table import Layout, headings, read_results
@@ -38,12 +38,13 @@ class ImportForm:
             self.meaning = gr.Radio([(title, name) for name, title in _meanings().items()], label=_("They mean"))
             self.remember = gr.Button(_("Remember this"))
         with gr.Accordion(_("How to read the table"), open=False) as self.reading:
-            labels = (_("ID column"), _("Result column"), _("Date column"))
-            self.columns = [gr.Dropdown(_column_choices([]), label=label, filterable=False) for label in labels]
             orders = [(_("As the table shows"), ""), (_("1 February"), "day-first"), (_("2 January"), "month-first")]
             self.dates = gr.Radio(orders, value="", label=_("01/02/2027 means"))
-            self.before = gr.Number(0, label=_("Days by which a result may precede its visit"), precision=0)
-            self.after = gr.Number(None, label=_("Days by which it may follow"), placeholder="90 / 180", precision=0)
+            labels = (_("ID column"), _("Result column"), _("Date column"))
+            self.columns = [gr.Dropdown(_column_choices([]), label=label, filterable=False) for label in labels]
+            self.before = _days_choice(_("A result may precede its visit by"), _("Not at all"), (1, 3, 7, 30))
+            usual = _("90 days for a film, 180 for eyes")
+            self.after = _days_choice(_("A result may follow its visit by"), usual, (14, 30, 180, 365))
             self.names = gr.Checkbox(True, label=_("List a row whose name is unlike the register's"))
             self.corrections = gr.Checkbox(label=_("This table corrects earlier results of the same specimen or day"))
 
@@ -86,8 +87,10 @@ class ImportForm:
         try:
             table = read_results(Path(given[self.table]), layout)
         except ScreeningError as error:
-            return idle | {self.summary: widgets.message(error, "problem"), self.reading: gr.update(open=True)}
-        before, after = max(given[self.before] or 0, 0), given[self.after] or None
+            advice = _("Columns and the order of dates can be chosen under 'How to read the table'.")
+            problem = widgets.message(error, "problem") + widgets.message(advice, "fine")
+            return idle | {self.summary: problem, self.reading: gr.update(open=True)}
+        before, after = given[self.before], given[self.after] or None
         limits = Limits(days_before=before, days_after=after, compare_names=given[self.names])
         options = importing.Options(
             limits=limits, corrections=given[self.corrections], operator=settings.load().operator
@@ -120,6 +123,11 @@ def _fresh_layout(table: str | None) -> list:
     except ScreeningError:  # the preview says what is wrong
         found = []
     return [*(gr.update(choices=_column_choices(found), value="") for _column in range(3)), "", False]
+
+
+def _days_choice(label: str, default: str, days: tuple[int, ...]) -> gr.Dropdown:
+    others = [(ngettext("{count} day", "{count} days", count).format(count=count), count) for count in days]
+    return gr.Dropdown([(default, 0), *others], value=0, label=label, filterable=False)
 
 
 def _column_choices(found: list[str]) -> list[tuple[str, str]]:

@@ -8,9 +8,9 @@ import gradio as gr
 from screening import reports, settings
 from screening.app import widgets
 from screening.app.results_import import SHOWN, ImportForm
-from screening.calibration.registered import Period
 from screening.core.errors import ScreeningError
 from screening.core.language import _
+from screening.core.period import Period
 from screening.profiles import store
 from screening.register import Register, follow_up
 from screening.reports import programme
@@ -19,7 +19,7 @@ from screening.reports import programme
 def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     choices = widgets.task_choices()
     last_used = next((name for name in settings.load().tasks if name in store.task_names()), "tuberculosis")
-    task = gr.Dropdown(choices, value=last_used, label=_("Task"), filterable=False)
+    task = gr.Dropdown(choices, value=last_used, label=_("Task"), filterable=False, container=False)
     tab.select(lambda: gr.update(choices=widgets.task_choices()), None, task, show_progress="hidden")
     with gr.Tab(_("Import")):
         ImportForm(task)
@@ -74,9 +74,9 @@ def _list_controls() -> tuple[gr.Checkbox, gr.DownloadButton]:
 def _report(task: gr.Dropdown) -> None:
     periods = [(_("Last month"), "last"), (_("This month"), "this"), (_("All visits"), "all")]
     period = gr.Radio(periods, value="all", label=_("Period"), container=False)
-    with gr.Row(equal_height=True):
+    with gr.Row():
         first, last = (gr.Textbox(label=label, placeholder="2027-01-31", max_lines=1) for label in (_("From"), _("To")))
-        make = gr.Button(_("Make the report"), variant="primary")
+    make = gr.Button(_("Make the report"), variant="primary")
     with gr.Row(visible=False) as actions:
         print_it = gr.Button(_("Print"))
         page_file, table_file = gr.DownloadButton(_("Download the page")), gr.DownloadButton(_("Download the CSV"))
@@ -114,9 +114,8 @@ def _days_of(period: str | None) -> tuple[str, str]:
 
 def _audit(tab: gr.Tab) -> None:
     explanation = widgets.panel(elem_id="audit")
-    with gr.Row(equal_height=True):
-        percent = gr.Number(label=_("Cleared people to pick, %"), info=_("It holds for every task."))
-        save = gr.Button(_("Save"), variant="primary")
+    percent = gr.Number(label=_("Cleared people to pick, %"), info=_("It holds for every task."))
+    save = gr.Button(_("Save"), variant="primary")
 
     @widgets.guarded(explanation)
     def show() -> dict:

@@ -9,10 +9,10 @@ from scipy import special, stats
 
 from screening.calibration import metrics, registered, scales, tradeoffs, verification
 from screening.calibration.cohort import Progress, no_progress
-from screening.calibration.registered import ALL_TIME, Period
 from screening.calibration.site import site_name
 from screening.calibration.thresholds import FEWEST, HAIR
 from screening.core.errors import ScreeningError
+from screening.core.period import ALL_TIME, Period
 from screening.models.runtime import Device
 from screening.pipeline.features import CachedScan, FeatureCache
 from screening.pipeline.parallel import in_order

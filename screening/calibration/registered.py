@@ -1,10 +1,8 @@
 """The register's visits for one task, as a table and as a cohort."""
 
 from collections.abc import Iterator
-from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,32 +11,13 @@ from screening.calibration.cohort import Cohort, Labelled
 from screening.calibration.labels import Labels
 from screening.calibration.vocabulary import Label, Vocabulary
 from screening.core.errors import CannotAssess, ScreeningError
+from screening.core.period import ALL_TIME, Period
 from screening.core.reasons import Code
 from screening.core.visits import VisitFile
 from screening.intake.walk import walk
 from screening.pipeline.scan import Scan
 from screening.register import Register, copies, findings, labelled, released, visits
 from screening.tasks import Task
-
-
-class Period(NamedTuple):
-    first: date = date.min
-    last: date = date.max
-
-    @classmethod
-    def of(cls, first: date | str | None, last: date | str | None) -> "Period":
-        try:
-            period = cls(
-                date.fromisoformat(str(first or date.min)[:10]), date.fromisoformat(str(last or date.max)[:10])
-            )
-        except ValueError as error:
-            raise ScreeningError("Write a date with its year first, such as 2027-03-31.") from error
-        if period.first > period.last:
-            raise ScreeningError("The period ends before it starts.")
-        return period
-
-
-ALL_TIME = Period()
 
 
 def visit_table(register: Register, task: str, period: Period, *, by_findings: bool = False) -> pd.DataFrame:

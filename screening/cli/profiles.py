@@ -103,7 +103,7 @@ def threshold(
     from screening import home
     from screening.calibration import verification
     from screening.calibration.capacity import Workload
-    from screening.calibration.registered import Period
+    from screening.core.period import Period
     from screening.pipeline.screener import activate
     from screening.reports.calibration import thresholds_of
     from screening.tables.writing import write_frame

@@ -18,7 +18,7 @@ def report(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Write a page that counts who was screened, referred, tested and confirmed. It names nobody."""
-    from screening.calibration.registered import Period
+    from screening.core.period import Period
     from screening.profiles import store
     from screening.register import Register
     from screening.reports import programme

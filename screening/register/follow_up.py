@@ -78,10 +78,14 @@ def due_for_recall(register: Register, task: str, by: date | None = None) -> lis
     """Cleared or found negative at their latest visit, and due back by that day, or by today."""
     if not (months := settings.load().recall(task)):
         return []
-    due = cache(lambda day: (date.fromisoformat(day) + relativedelta(months=months)).isoformat())
+    due = cache(lambda day: months_after(day, months))
     last_day = (by or date.today()).isoformat()
     rows = register.query(_LATEST, {"task": task})
     return [Recall(*row, due=due(row["day"])) for row in rows if due(row["day"]) <= last_day]
+
+
+def months_after(day: str, months: int) -> str:
+    return (date.fromisoformat(day) + relativedelta(months=months)).isoformat()
 
 
 def write_awaiting(people: list[Awaiting], out: Path, *, identify: bool = False) -> None:

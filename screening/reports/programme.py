@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from screening import home, reports, settings
-from screening.calibration.registered import ALL_TIME, Period
 from screening.core.errors import ScreeningError
 from screening.core.language import _
+from screening.core.period import ALL_TIME, Period
 from screening.register import Register
 from screening.register.follow_up import CONFIRMED
 from screening.reports.drift import Drift, Series, Week, drifts

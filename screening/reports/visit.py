@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date
 from functools import lru_cache
 
 from markupsafe import Markup
@@ -13,6 +12,7 @@ from screening.core.errors import ScreeningError
 from screening.core.visits import Visit
 from screening.profiles import store
 from screening.profiles.profile import Profile
+from screening.register.follow_up import months_after
 from screening.tasks import Task
 
 
@@ -58,12 +58,6 @@ def _task(name: str, visit: Visit) -> Task:
         return store.task(name)
     except ScreeningError:
         return Task(name=name, title=name, kind=visit.kind, classes=("normal", "abnormal"), referable=("abnormal",))
-
-
-def months_after(day: str, months: int) -> str:
-    from dateutil.relativedelta import relativedelta
-
-    return (date.fromisoformat(day) + relativedelta(months=months)).isoformat()
 
 
 def person_name(stated: str) -> str:

@@ -28,5 +28,4 @@ def test_the_fullest_report_prints_on_one_page(browser):
     assert (len(made.drifts), len(made.by["age"]), len(made.by["sex"]), len(made.by["decision"])) == (3, 8, 4, 4)
     with browser.new_page() as page:
         page.set_content(made.html())
-        page.pdf(path="/tmp/results-out/full.pdf")
         assert [page.pdf(format=paper).count(b"/Type /Page\n") for paper in ("A4", "Letter")] == [1, 1]

@@ -35,11 +35,9 @@ def test_a_table_is_shown_explained_and_recorded_once(page, tmp_path):
     upload(page, tmp_path / "lab.csv", "Patient ID,Date,Result", *lines)
     expect(summary).to_contain_text("could be")
     expect(record).to_be_disabled()
-    page.screenshot(path="/tmp/results-out/s0.png", full_page=True)
     page.get_by_label("1 February").check()
     expect(summary).to_contain_text("It is not known what 'TT' means.")
     expect(summary).to_contain_text("<b>X</b>")
-    page.screenshot(path="/tmp/results-out/s1.png", full_page=True)
     page.get_by_label("Positive", exact=True).filter(visible=True).check()
     press(page, "Remember this")
     expect(summary).to_contain_text("New results in this table: 3 (2 positive, 1 negative")
@@ -64,7 +62,6 @@ def test_the_lists_lead_to_the_visit(page):
     expect(page.locator("#recall a")).to_have_text(["DUE", "SOON"])
     open_tab(page, "Awaiting a result")
     expect(page.locator("#awaiting a")).to_have_text(["WAITS"])
-    page.screenshot(path="/tmp/results-out/s2.png")
     (row,) = rows(downloaded(page, "Download the list"))
     assert (row["person"], row["days_waiting"], "name" in row) == ("WAITS", "3", False)
     page.locator("#awaiting a").click()
@@ -79,7 +76,6 @@ def test_the_report_and_the_audit_share(page):
     press(page, "Make the report")
     expect(page.frame_locator("#programme-report iframe").locator("body")).to_contain_text("2 visits of 2 people")
     expect(page.locator("#programme-report")).to_contain_text("#1 Mensah")
-    page.screenshot(path="/tmp/results-out/s3.png")
     assert "Mensah" not in downloaded(page, "Download the page").read_text(encoding="utf-8")
     assert rows(downloaded(page, "Download the CSV"))[0]["referred"] == "1"
     page.evaluate(
@@ -98,5 +94,4 @@ def test_the_report_and_the_audit_share(page):
     page.get_by_label("Cleared people to pick").fill("5")
     press(page, "Save")
     expect(page.locator("#audit")).to_contain_text("about 50 are picked")
-    page.screenshot(path="/tmp/results-out/s4.png")
     assert settings.load().audit_share == 0.05

@@ -10,7 +10,7 @@ from simulated import TB, audit, confirm, screened
 from screening import ScreeningError, calibrate, reports
 from screening.calibration import tradeoffs
 from screening.calibration.capacity import Workload
-from screening.calibration.registered import Period
+from screening.core.period import Period
 from screening.pipeline.screener import activate
 from screening.profiles import store
 

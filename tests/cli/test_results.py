@@ -57,24 +57,19 @@ def test_a_report_replaces_only_a_report(tmp_path):
         run("report", *TASK, "--out", tmp_path / "mine.html")
 
 
-def film(rng, sick):
-    """The example film, exposed and framed a little differently. A sick person's has patches in an upper zone."""
+def film(rng):
+    """The example film, framed and exposed a little differently."""
     top, left = rng.integers(0, 16, 2)
-    pixels = FILM[top : top + 496, left : left + 464] / 255
-    down, across = np.indices(pixels.shape)
-    for y, x in rng.uniform((100, 110), (200, 180), (rng.integers(1, 14) * sick, 2)):
-        pixels += 0.22 * np.exp(-((down - y) ** 2 + (across - x) ** 2) / rng.uniform(60, 300))
-    pixels = pixels.clip(0, 1) ** rng.uniform(0.85, 1.15) + rng.normal(0, 0.004, pixels.shape)
-    return (255 * pixels.clip(0, 1)).astype(np.uint8)
+    return (255 * (FILM[top : top + 496, left : left + 464] / 255) ** rng.uniform(0.8, 1.2)).astype(np.uint8)
 
 
 def test_a_month_of_a_van(tmp_path, monkeypatch):
     """What is expected comes from the van's own notebook and each film's score, and never from the register."""
-    shipped = store.make_active(store.read_profile(home.SHIPPED / "profiles" / "tuberculosis-chest-cnn.json"))
+    store.make_active(store.read_profile(home.SHIPPED / "profiles" / "tuberculosis-chest-cnn.json"))
     rng, draws = np.random.default_rng(0), random.Random(0)
     monkeypatch.setattr(secrets, "SystemRandom", lambda: draws)
     notebook = {
-        f"{n:04}": {"day": date(2024, 3, 1) + timedelta(n % 28), "sick": n % 3 == 0, "sex": "FM"[n % 2], "age": 16 + n}
+        f"{n:04}": {"day": date(2024, 3, 1) + timedelta(n % 28), "sex": "FM"[n % 2], "age": 16 + n}
         for n in range(1, 73)
     }
     notebook["0071"]["age"] = 6  # too young for the profile
@@ -82,16 +77,22 @@ def test_a_month_of_a_van(tmp_path, monkeypatch):
         tags = {"PatientID": person, "PatientName": f"Secret^{person}", "PatientSex": facts["sex"], "Modality": "CR"}
         tags |= {"StudyDate": f"{facts['day']:%Y%m%d}", "PatientAge": f"{facts['age']:03}Y"}
         tags |= {"ViewPosition": "LL" if person == "0070" else "PA"}
-        dicom(tmp_path / "van" / f"{person}.dcm", film(rng, facts["sick"]), **tags)
+        dicom(tmp_path / "van" / f"{person}.dcm", film(rng), **tags)
+
+    # The films are one person's, so a trial run sets a threshold among their scores, and who is sick.
+    run("batch", tmp_path / "van", *TASK, "--out", tmp_path / "trial.csv")
+    scores = {row["file"][:4]: float(row["probability"]) for row in rows(tmp_path / "trial.csv") if row["probability"]}
+    assert sorted(notebook.keys() - scores.keys()) == ["0070", "0071"]
+    ranked = sorted(scores, key=scores.get, reverse=True)
+    for rank, person in enumerate(ranked):
+        notebook[person]["sick"] = rank % 5 != 4 if rank < 25 else rank in (31, 33, 36)
+    referred = sorted(ranked[:30])
+    run("profiles", "threshold", TB, "--value", (scores[ranked[29]] + scores[ranked[30]]) / 2)
+    in_march = store.resolve(TB)
 
     # Screening
     run("register", "audit", "70%")
     run("batch", tmp_path / "van", *TASK, "--people", "dicom", "--register", "--out", tmp_path / "films.csv")
-    scores = {row["file"][:4]: float(row["probability"]) for row in rows(tmp_path / "films.csv") if row["probability"]}
-    referred = [person for person in scores if scores[person] >= shipped.threshold]
-    print(sorted((round(scores[p], 3), notebook[p]["sick"]) for p in scores), shipped.threshold)
-    assert sorted(notebook.keys() - scores.keys()) == ["0070", "0071"]
-    assert 5 < len(referred) < 65
     run("register", "awaiting", *TASK, "--out", tmp_path / "awaiting.csv")
     why = {row["person"]: row["why"] for row in rows(tmp_path / "awaiting.csv")}
     audited = [person for person in why if why[person] == "audit"]
@@ -135,15 +136,15 @@ def test_a_month_of_a_van(tmp_path, monkeypatch):
     assert "Secret" not in (tmp_path / "march.html").read_text(encoding="utf-8")
 
     # A new profile, a threshold for 14 tests a month, and back again
-    said = run("calibrate", "--register", *TASK, "--point-estimate")
-    print(said)
+    run("calibrate", "--register", *TASK, "--point-estimate")
     calibrated = store.resolve(TB)
-    assert calibrated.label != shipped.label
-    assert (calibrated.population.positives, calibrated.population.negatives) == (len(cases), len(tested) - len(cases))
+    assert calibrated.label != in_march.label
+    figures = calibrated.evidence.figures[0]
+    assert (figures.positives, figures.negatives) == (len(cases), len(tested) - len(cases))
     run("profiles", "threshold", TB, "--refer-count", 14)
     run("batch", tmp_path / "van", *TASK, "--out", tmp_path / "again.csv")
     assert Counter(row["decision"] for row in rows(tmp_path / "again.csv"))["refer"] == 14
-    for earlier in (calibrated, shipped):
+    for earlier in (calibrated, in_march):
         run("profiles", "rollback", TB)
         assert store.resolve(TB).label == earlier.label
     assert report() == march

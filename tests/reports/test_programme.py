@@ -1,16 +1,13 @@
-import shutil
-from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 
 import pytest
 from helpers import rows
 from made_up_visits import TB, visit, week
 
-from screening import settings, tasks
-from screening.calibration.registered import Period
+from screening import tasks
 from screening.core.errors import ScreeningError
 from screening.core.header import Header
-from screening.core.reasons import Code, Reason
+from screening.core.period import Period
 from screening.register import Register, confirmations, findings, recording, visits
 from screening.reports import programme
 
@@ -87,5 +84,3 @@ def test_a_month_is_compared_with_the_weeks_before_it_under_the_same_profile(pro
     made = report(*MARCH)
     assert [(drift.measure, drift.first_week, drift.before, drift.share) for drift in made.drifts] == moved
     assert ("Cases may be being missed" in made.html()) == bool(moved)
-
-
