@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from screening.core import outcomes
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.register import visits, vocabulary
 from screening.register.database import Register, now
 from screening.register.vocabulary import Meaning, Vocabulary
@@ -30,7 +31,7 @@ class Confirmation(NamedTuple):
 
     @classmethod
     def of_row(cls, row: Row) -> "Confirmation":
-        meaning = row["outcome"] or ("invalid" if row["invalid"] else "pending")
+        meaning: Meaning = row["outcome"] or ("invalid" if row["invalid"] else "pending")
         return cls(meaning=meaning, **{name: row[name] for name in cls._fields if name != "meaning"})
 
     @property
@@ -55,10 +56,11 @@ def record(register: Register, visit_id: int, task: str, words: str, day: str = 
     with register.writing():
         visit = visits.load(register, visit_id)
         if task not in visit.tasks:
-            raise ScreeningError("This visit was not screened for that task.")
+            raise ScreeningError(_("This visit was not screened for that task."))
         meaning = Vocabulary(register, task).meaning(words)
         if meaning is None or meaning == "unrelated" or len(words) > LONGEST_WORDS:
-            raise ScreeningError(f"It is not known what '{words[:60]}' means. Choose from: {', '.join(CHOICES)}.")
+            problem = _("It is not known what '{words}' means. Choose one of the results offered.")
+            raise ScreeningError(problem.format(words=words[:60]))
         day = day and _checked_day(day)
         for old in of_visit(register, visit_id):
             if (old.task, old.day, old.source) == (task, day, ""):
@@ -73,9 +75,9 @@ def _checked_day(text: str) -> str:
     try:
         day = date.fromisoformat(text)
     except ValueError:
-        raise ScreeningError(f"Write the result's date year first, such as {date.today()}.") from None
+        raise ScreeningError(_("Write the result's date year first, such as 2027-01-31.")) from None
     if day > date.today():
-        raise ScreeningError(f"The result's date, {day}, is in the future.")
+        raise ScreeningError(_("The result's date is in the future."))
     return day.isoformat()
 
 

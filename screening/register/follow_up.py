@@ -81,7 +81,7 @@ def due_for_recall(register: Register, task: str, by: date | None = None) -> lis
     due = cache(lambda day: months_after(day, months))
     last_day = (by or date.today()).isoformat()
     rows = register.query(_LATEST, {"task": task})
-    return [Recall(*row, due=due(row["day"])) for row in rows if due(row["day"]) <= last_day]
+    return [Recall._make([*row, due(row["day"])]) for row in rows if due(row["day"]) <= last_day]
 
 
 def months_after(day: str, months: int) -> str:

@@ -1,11 +1,13 @@
 """What a result's words mean for a task: as this site has explained them, or else as they are commonly used."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal, get_args
 
 from screening import tasks
 from screening.core import outcomes
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.register.database import Register
 
 Meaning = Literal["positive", "negative", "invalid", "pending", "unrelated"]  # the last is another test's result
@@ -39,6 +41,17 @@ class Vocabulary:
         if outcomes.only_for_tuberculosis(words) and not self._tuberculosis:
             return None
         return outcomes.outcome_of(words)
+
+    def check_heading(self, column: str) -> None:
+        """A plain `positive` under `MTB result` is no answer for pneumonia."""
+        if not self._tuberculosis and re.search(
+            r"\b(p?tb|mtb|afb|tuberculos\w+|(gene)?xpert)\b", outcomes.word(column)
+        ):
+            raise ScreeningError(
+                _("The column '{column}' holds results for TB. Choose that task, or another column.").format(
+                    column=column
+                )
+            )
 
     def is_own_test(self, name: str) -> bool:
         if self._tuberculosis:

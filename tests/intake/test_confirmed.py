@@ -15,9 +15,9 @@ from screening.register import Register, confirmations, corrections
 
 @pytest.fixture
 def load(tmp_path):
-    def load(*lines, header="Patient ID,Date,Result,Sample ID", layout=None, act=importing.record, **options):
+    def load(*lines, header="Patient ID,Date,Result,Sample ID", layout=None, act=importing.record, task=TB, **options):
         (path := tmp_path / "lab.csv").write_text("\n".join([header, *lines]), encoding="utf-8")
-        return act(Register(), TB, read_results(path, layout or Layout()), importing.Options(**options))
+        return act(Register(), task, read_results(path, layout or Layout()), importing.Options(**options))
 
     return load
 
@@ -114,6 +114,7 @@ def test_rows_for_another_task_or_another_name_are_listed(load):
         ("ID,Date reported,Date collected,Collected by,Result", f"A,{ago(-9)},{ago(4)},Ana,neg"),
         ("N° patient;Date de naissance;Date de prélèvement;Résultat", f"A;01/02/1980;{ago(4)};Négatif"),
         ("Patient ID,Collection,Assay,Test Result", "A,spot,Xpert MTB-RIF Ultra,MTB NOT DETECTED"),
+        ("Patient ID,Test Type,Assay,Test Result", "A,Specimen,Xpert MTB-RIF Assay G4,MTB NOT DETECTED"),
         ("Patient ID,Test,Result", "A,Culture,No growth"),
     ],
 )
@@ -136,6 +137,11 @@ def test_the_right_columns_are_found(load, header, row):
 def test_columns_that_leave_a_doubt_are_refused(load, header, layout, message):
     with pytest.raises(ScreeningError, match=message):
         load("A,neg,DETECTED", header=header, layout=layout)
+
+
+def test_a_table_for_tuberculosis_is_refused_for_another_task(load):
+    with pytest.raises(ScreeningError, match="holds results for TB"):
+        load("A,negative", header="ID,Xpert result", task="pneumonia")
 
 
 def test_rows_of_another_test_are_not_taken_for_tuberculosis(load):

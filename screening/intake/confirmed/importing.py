@@ -82,7 +82,7 @@ def record(register: Register, task: str, table: ResultTable, options: Options) 
 
 def write_listed(summary: Summary, out: Path) -> None:
     with writing(out, LISTED_COLUMNS) as write:
-        for entry, meaning, _, sentence, _ in summary.listed:
+        for entry, meaning, _problem, sentence, _visit in summary.listed:
             cells = (entry.place, entry.person, entry.written_day, entry.words, meaning, sentence)
             write(dict(zip(LISTED_COLUMNS, cells, strict=True)))
 
@@ -93,6 +93,7 @@ class _Plan:
         self._task, self._options = task, options
         self._matcher = Matcher(register, task, options.limits)
         vocabulary = Vocabulary(register, task, options.meanings)
+        vocabulary.check_heading(table.columns["result"])
         self._word = cache(outcomes.word)
         numbers = [word for entry in table.entries if (word := self._word(entry.words)).lstrip("-").isdecimal()]
         coded = any(number not in ("0", "1") for number in numbers)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from screening.core import outcomes
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.tables.dates import Order, read_dates
 from screening.tables.reading import Table, read_table
 
@@ -34,7 +35,7 @@ _HEADINGS = {
         rf"(.* )?{_DATE}( .*)?|(start|end) time|(tested|reported|received) (on|at)",
     ),
     "specimen": (rf"{_SPECIMEN} ?{_NUMBER}|{_NUMBER}{_OF} {_SPECIMEN}", _SPECIMEN),
-    "test": (r"analyte( name)?|target", r"(test|assay|investigation|examen|exame|prueba|analyse|task)( (name|type))?"),
+    "test": (r"analyte( name)?|target", r"assay( name)?", r"(test|investigation|examen|prueba|task)( (name|type))?"),
     "name": (r"((patient|client|full) )?name|(nom|nombre|nome)( (du patient|del paciente|do paciente|completo))?",),
 }
 _NEVER = {
@@ -79,15 +80,13 @@ def read_results(path: Path, layout: Layout) -> ResultTable:
     columns = {role: found for role in _HEADINGS if (found := _column(table, role, chosen.get(role)))}
     for role in ("ID", "result"):
         if role not in columns:
-            raise ScreeningError(
-                f"No heading in {path.name} says which column holds the {role}. "
-                f"Choose the {role} column from: {', '.join(table.header)}."
-            )
+            problem = _("No heading in {file} says which column holds the {role}. Choose it from: {columns}.")
+            raise ScreeningError(problem.format(file=path.name, role=_(role), columns=", ".join(table.header)))
     if re.fullmatch(_RESISTANCE, _heading(columns["result"])):
-        raise ScreeningError(
-            f"The column '{columns['result']}' is about drug resistance. "
-            "Choose the column that says whether the disease was found."
+        problem = _(
+            "The column '{column}' is about drug resistance. Choose the one that says whether there is disease."
         )
+        raise ScreeningError(problem.format(column=columns["result"]))
     if columns.get("test") == columns["result"]:
         del columns["test"]
     days = read_dates(table, columns["date"], layout.dates) if "date" in columns else {}
@@ -121,10 +120,8 @@ def _column(table: Table, role: str, chosen: str | None) -> str | None:
         found = [name for name in offered if re.fullmatch(pattern, _heading(name))]
         filled = [name for name in found if table.values(name)]
         if len(filled) > 1 and role in ("ID", "result", "date"):
-            raise ScreeningError(
-                f"{table.path.name} has several columns that could be the {role}. "
-                f"Choose the {role} column from: {', '.join(filled)}."
-            )
+            problem = _("{file} has several columns that could be the {role}. Choose one of: {columns}.")
+            raise ScreeningError(problem.format(file=table.path.name, role=_(role), columns=", ".join(filled)))
         if filled or (found and role in ("ID", "result")):  # a blank one is never passed over for another
             return (filled or found)[0]
     return None
