@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import TypedDict, TypeVar, Unpack
+from typing import TypedDict, Unpack
 
 from screening import home
 from screening.calibration import contenders, registered, start
@@ -23,7 +23,6 @@ from screening.reports import calibration as calibration_reports
 from screening.reports import evaluation as evaluation_reports
 from screening.tasks import Task
 
-T = TypeVar("T")
 File = str | Path
 
 
@@ -130,10 +129,9 @@ def evaluate(
     return evaluation
 
 
-def _several(given: T | Iterable[T] | None) -> list[T]:
-    if given is None or isinstance(given, str | Path):
-        return [given] if given else []  # type: ignore[list-item]
-    return list(given)  # type: ignore[arg-type]
+def _several(given: File | Iterable[File] | None) -> list[str]:
+    """An option that may be repeated takes one value or a list."""
+    return [str(each) for each in ([given] if isinstance(given, str | Path) else given or ()) if each]
 
 
 def _check_new(paths: list[Path], overwrite: bool) -> None:

@@ -64,8 +64,10 @@ def of_models(
         if not (spec := catalogue.load(profile.encoder)).installed:
             weights.install(spec)
         found[profile.label] = Contender(model, profile.method, Screener(profile, device, on_trial=True))
-    for name in profiles or [None] * (not models):
-        profile = store.resolve(task.name, profile=name)
+    named = [store.resolve(task.name, profile=name) for name in profiles]
+    if not (models or profiles):
+        named = [store.resolve(task.name)]
+    for profile in named:
         taken = profile.name in [contender.name for contender in found.values()]
         screener = Screener(profile, device, on_trial=True)
         found.setdefault(profile.label, Contender(profile.label if taken else profile.name, profile.method, screener))

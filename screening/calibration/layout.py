@@ -29,12 +29,12 @@ def people_by_layout(class_folders: Mapping[str, list[int]]) -> dict[str, str]:
         parts = _up_to_the_person(file, depths, personal)
         unclassed = [part for depth, part in enumerate(parts) if depth not in depths]
         alike["/".join(filter(None, unclassed))]["/".join(filter(None, parts))].append(file)
-    people = {}
-    for unclassed, groups in alike.items():
+    people: dict[str, str] = {}
+    for shared, groups in alike.items():
         sides = [side for files in groups.values() for side in {side_in(file) for file in files}]
         one_eye_in_each = sorted(sides) == ["left", "right"]
         for classed, files in groups.items():
-            people |= dict.fromkeys(files, unclassed if one_eye_in_each else classed)
+            people |= dict.fromkeys(files, shared if one_eye_in_each else classed)
     return people
 
 

@@ -66,8 +66,10 @@ def _values(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _mistakes(evaluation: Evaluation, name: str, screener: Screener) -> list[Mistake]:
-    worst = evaluation.worst_errors(name)[["file", "positive", "probability", "place"]]
-    return [Mistake(*row, _picture(evaluation, place, screener)) for *row, place in worst.itertuples(index=False)]
+    return [
+        Mistake(row.file, row.positive, row.probability, _picture(evaluation, row.place, screener))
+        for row in evaluation.worst_errors(name).itertuples()
+    ]
 
 
 def _picture(evaluation: Evaluation, place: int, screener: Screener) -> Image.Image | None:

@@ -7,8 +7,11 @@ from helpers import FILM, rows, save
 from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
-from screening import ScreeningError, evaluate
-from screening.calibration.contenders import number
+from screening import ScreeningError, api, evaluate
+from screening.calibration.cohort import no_progress
+from screening.calibration.contenders import Contender, number
+from screening.calibration.judging import judge
+from screening.calibration.scorer import Scorer
 from screening.cli import app
 from screening.pipeline import scan
 
@@ -122,3 +125,11 @@ def test_the_command(site, tmp_path):
     said = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
     assert ("retina-cnn" in said, "report.html" in said) == (True, True)
     assert rows(tmp_path / "out/results.csv")[0].items() >= {"model": "retina-cnn", "metric": "auroc"}.items()
+
+
+def test_a_head_without_a_profile_has_an_auroc_and_no_threshold(site, dr):
+    bare = Contender("bare", "zero-shot", scorer=Scorer.of(dr.profile, dr.encoder))
+    contenders = [bare, Contender("whole", "cnn", dr)]
+    evaluation = judge(dr.profile.task, api.labelled(site, dr.profile.task), contenders, no_progress)
+    assert set(evaluation.figures["bare"]) == {"auroc", "not_assessed"}
+    assert evaluation.comparisons[0].auroc_gain.value == pytest.approx(0, abs=0.01)
