@@ -24,7 +24,8 @@ _INTRODUCTION = "Compare profiles on people whose results are known. Nothing is 
 def _offered(task: str) -> dict:
     """The profiles that can run here. The active one is ticked, and so is a newer one."""
     installed = {name for name, spec in catalogue.available().items() if spec.installed}
-    profiles = {p.name: p for p in store.everything()[0] if p.task.name == task and p.encoder in installed}
+    offered = [p for p in store.everything()[0] if p.task.name == task and store.is_offered(p)]
+    profiles = {profile.name: profile for profile in offered if profile.encoder in installed}
     active = profiles.get(store.active_name(task) or "")
     ticked = [profile.name for profile in (active, active and store.newer(active)) if profile]
     choices = [(f"{name} (in use)" if active and name == active.name else name, name) for name in profiles]

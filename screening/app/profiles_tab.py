@@ -22,8 +22,8 @@ def _listed(profiles: list[Profile], task: str) -> dict[str, Profile]:
     """The active one, the site's own from the newest, the default, and the other shipped ones."""
     of_task, default = [profile for profile in profiles if profile.task.name == task], store.default_name(task)
     own = [profile for profile in reversed(of_task) if not store.is_shipped(profile.name)]
-    shipped = [profile for profile in of_task if store.is_shipped(profile.name)]
-    shipped.sort(key=lambda profile: (profile.name != default, store.successor(profile) is not None))
+    shipped = [profile for profile in of_task if store.is_shipped(profile.name) and store.is_offered(profile)]
+    shipped.sort(key=lambda profile: profile.name != default)
     return {profile.name: profile for profile in (*filter(store.is_active, of_task), *own, *shipped)}
 
 

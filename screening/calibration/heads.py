@@ -106,7 +106,9 @@ def _probe(start: Start, images: pd.DataFrame) -> Scorer:
         outcome_only = {"classes": ("negative", "positive"), "referable": ("positive",), "synonyms": {}, "prompts": {}}
         task, grades = task.model_copy(update=outcome_only), images.positive.to_numpy(int)
     head = fit.probe(start.encoder.part(_features(images), "pooled"), grades, len(task.classes))
-    return Scorer(start.encoder, task, "probe", head, shrink=start.shrink, learners=learner_codes(images))
+    earlier = start.scorer.learners if start.scorer else ()  # who may have taught the encoder too
+    learners = tuple(sorted({*learner_codes(images), *(earlier or ())}))
+    return Scorer(start.encoder, task, "probe", head, shrink=start.shrink, learners=learners)
 
 
 def _learnt(start: Start, learning: pd.DataFrame, held_out: pd.DataFrame, why: str) -> Choice:

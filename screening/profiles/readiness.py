@@ -34,7 +34,8 @@ class Readiness:
 def models(task: Task) -> list[Readiness]:
     """Every model that could serve a task, the ready ones first. A profile that gives no decision counts as none."""
     specs = catalogue.available()
-    deciding = {p.model for p in store.everything()[0] if p.task.name == task.name and not p.refusal}
+    offered = [p for p in store.everything()[0] if p.task.name == task.name and store.is_offered(p)]
+    deciding = {profile.model for profile in offered if not profile.refusal}
     found = []
     for model in store.models(task):
         spec = specs.get(model.encoder)

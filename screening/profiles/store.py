@@ -92,7 +92,7 @@ def find(task: str, model: str | None = None) -> Profile | None:
         if problem := _missing(task):
             raise ScreeningError(problem)
         return load(name) if (name := active_name(task)) else None
-    matches = {p.name: p for p in everything()[0] if (p.task.name, p.model.name) == (task, model)}
+    matches = {p.name: p for p in everything()[0] if (p.task.name, p.model.name) == (task, model) and is_offered(p)}
     for name in reversed(_history().get(task, [])):
         if name in matches:
             return matches[name]
@@ -114,6 +114,11 @@ def successor(profile: Profile) -> Profile | None:
         return None
     latest = max((p for p in _shipped(profile.task.name) if p.model == profile.model), key=lambda p: p.date)
     return latest if latest.date > profile.date else None
+
+
+def is_offered(profile: Profile) -> bool:
+    """A shipped profile that has been refitted is offered only to those who once activated it."""
+    return profile.name in _history().get(profile.task.name, []) or not successor(profile)
 
 
 def newer(active: Profile) -> Profile | None:

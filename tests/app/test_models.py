@@ -120,7 +120,7 @@ def test_evaluate_a_folder_with_a_table(page, tmp_path):
     report = page.locator("#evaluation")
     open_tab(page, "Models", "Evaluate")
     choose(page, "Task", "Eye: Diabetic retinopathy")
-    expect(page.locator("#contenders")).to_contain_text("diabetic-retinopathy-retina-cnn")
+    expect(page.locator("#contenders")).to_contain_text(store.default_name("diabetic-retinopathy"))
     choose(page, "Results come from", "a table of results")
     box(page, "Folder of images with known results").first.fill(str(folder))
     page.locator("#evaluate-table input[type=file]").set_input_files(tmp_path / "t.csv")

@@ -49,7 +49,8 @@ def test_without_results_the_misses_are_estimated_and_with_them_measured():
     assert f"expected to miss {missed:.0f} of every 100" in Workload.of(TB).expectation(new.threshold)
 
 
-def test_a_value_needs_no_visits_and_a_higher_one_misses_more():
+def test_a_value_needs_no_visits_and_a_higher_one_misses_more(tb):
+    store.make_active(tb.profile)
     workload = Workload.of(TB)
     most = [int(re.search(r"to (\d+) of", workload.expectation(value))[1]) for value in (0.02, 0.3, 0.9)]
     assert most[0] < most[1] < most[2]

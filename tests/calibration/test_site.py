@@ -86,6 +86,11 @@ def test_a_heads_training_people_never_count_as_held_out_later(known_by, tb):
         propose(tb, again[again.person.isin(learners)], first.profile)
 
 
+def test_a_new_head_remembers_who_taught_the_network(tb):
+    trained = tb.profile.replaced(learners=(1, 2, 3))
+    assert {1, 2, 3} < set(propose(tb, people(tb, 0.5, 3), trained).profile.learners)
+
+
 def test_a_head_whose_learners_are_unknown_is_learnt_again_or_gets_no_guarantee(tb):
     unknown = tb.profile.replaced(method="probe", learners=None)
     assert propose(tb, people(tb, 2.5, 0), unknown).profile.learners

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from screening import ScreeningError, home
+from screening import Screener, ScreeningError, home
 from screening.pipeline.screener import activate
-from screening.profiles import store
+from screening.profiles import readiness, store
 
 TB = "tuberculosis"
 
@@ -15,6 +15,7 @@ def ship(tb, tmp_path, monkeypatch):
     """A release that has only the first TB profile, and a way to add later ones to it."""
     (tmp_path / "profiles").mkdir()
     shutil.copy(store.files()[tb.profile.name], tmp_path / "profiles")
+    (tmp_path / "encoders").symlink_to(home.SHIPPED / "encoders")
     (tmp_path / "defaults.json").write_text(json.dumps({TB: tb.profile.name}))
     monkeypatch.setattr(home, "SHIPPED", tmp_path)
 
@@ -71,6 +72,16 @@ def test_a_model_means_its_latest_fit_unless_an_earlier_one_was_activated(tb, sh
     store.make_active(tb.profile)
     assert store.resolve(TB, "chest-cnn").name == store.resolve(TB).name == tb.profile.name
     assert "newer threshold" in store.newer_notice(tb.profile)
+
+
+def test_a_refit_that_gives_no_decision_is_not_passed_over_for_the_released_profile(tb, ship):
+    withheld = tb.profile.evidence.model_copy(update={"needs_local_calibration": True})
+    ship("tuberculosis-chest-cnn-2", default=True, evidence=withheld)
+    with pytest.raises(ScreeningError, match="near chance at a second site"):
+        Screener.open(TB, model="chest-cnn")
+    assert "chest-cnn" not in [entry.model for entry in readiness.models(tb.profile.task) if entry.ready]
+    own = store.add(tb.profile.replaced(threshold=0.3))
+    assert store.resolve(TB, "chest-cnn").name == own.name
 
 
 def test_an_active_profile_stays_when_a_newer_model_arrives(tb, ship):
