@@ -122,6 +122,11 @@ SOURCES = {
 }
 
 
+def site(source: str) -> str:
+    """Sets that hold the same hospital's patients are one site."""
+    return {"nih": "rsna", "pneumoniamnist": "kermany", "lung_masks": "shenzhen"}.get(source, source)
+
+
 class MissingData(ScreeningError):
     pass
 

@@ -63,7 +63,7 @@ def nih(folder: Path) -> pd.DataFrame:
         label = "pneumonia" if _NIH_PNEUMONIA & set(boxes) else "other" if boxes else "normal"
         rows.append((files[Path(name).stem], name.split("_")[0], label, found["view"].iloc[0], boxes))
     table = pd.DataFrame(rows, columns=["image", "person", "label", "view", "boxes"])
-    return table.assign(split=parts(table.person))
+    return table.assign(keywords=table.boxes.map(", ".join), split=parts(table.person))
 
 
 def sakha(folder: Path) -> pd.DataFrame:
@@ -88,7 +88,20 @@ def shenzhen(folder: Path) -> pd.DataFrame:
     files = images(folder, "CXR_png/CHNCXR_*")
     labels = ["tuberculosis" if name.endswith("_1") else "normal" for name in files]
     table = pd.DataFrame({"image": list(files.values()), "person": list(files), "label": labels})
-    return table.assign(split=parts(table.person))
+    readings = {path.stem: path.read_text("latin-1") for path in folder.rglob("ClinicalReadings/CHNCXR_*.txt")}
+    for sheet in map(pd.read_csv, folder.glob("readings.csv")):
+        readings.update(zip(sheet.study_id.str.removesuffix(".png"), sheet.findings, strict=True))
+    return table.assign(boxes=[_zone(readings.get(name, "")) for name in files], split=parts(table.person))
+
+
+def _zone(reading: str) -> dict[str, tuple[float, float, float, float]]:
+    """A generous box around the lung or zone that a reading names. The person's right is on the film's left."""
+    words = set(re.findall("[a-z]+", reading.lower()))
+    named = words & {"left", "right", "bilateral"}
+    left, right = (0.0, 0.52) if named == {"right"} else (0.48, 1.0) if named == {"left"} else (0.0, 1.0)
+    upper_only = "upper" in words and not words & {"middle", "lower", "pleural", "pleuritis", "effusion"}
+    box = (left, 0.0, right, 0.5 if upper_only else 1.0)
+    return {} if box == (0, 0, 1, 1) else {"Reading": box}
 
 
 def lung_masks(folder: Path) -> pd.DataFrame:

@@ -123,7 +123,8 @@ def deepdrid(folder: Path) -> pd.DataFrame:
             "split": parts(person),
         }
     )
-    return table.dropna(subset=["image", "label"])
+    table = table.dropna(subset=["image", "label"])
+    return table.assign(disease=table.label.eq("none").map({True: "normal", False: "diabetic retinopathy"}))
 
 
 def messidor(folder: Path) -> pd.DataFrame:

@@ -12,7 +12,7 @@ import torch
 from onnx import helper, numpy_helper
 from torch import nn
 
-from benchmark.training.networks import Compact, Explained, StudyCNN, fold
+from benchmark.training.networks import Compact, Detector, Explained, StudyCNN, fold
 from screening import home
 from screening.models.runtime import Network, check_reference, pattern
 
@@ -60,8 +60,15 @@ def _halve(graph: onnx.GraphProto, parameters: set[str]) -> None:
 def restore(path: Path, region: str) -> Compact | StudyCNN:
     """The PyTorch twin of an exported encoder."""
     model = onnx.load(path)
-    backbone = {note.key: note.value for note in model.metadata_props}.get("backbone")
-    encoder = fold(Compact(region, backbone, pretrained=False) if backbone else StudyCNN())
+    notes = {note.key: note.value for note in model.metadata_props}
+    encoder: Compact | StudyCNN
+    if "evidence" in notes:
+        encoder = Detector(region, notes["backbone"], evidence=int(notes["evidence"]), pretrained=False)
+    elif "backbone" in notes:
+        encoder = Compact(region, notes["backbone"], pretrained=False)
+    else:
+        encoder = StudyCNN()
+    fold(encoder)
     encoder.load_state_dict(
         {
             tensor.name.removeprefix("encoder.").removesuffix(_HALF): torch.tensor(numpy_helper.to_array(tensor))

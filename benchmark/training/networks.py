@@ -1,5 +1,7 @@
 """The architectures. Each takes pixels in 0..1 and does its own intensity normalisation."""
 
+import math
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -68,6 +70,41 @@ class Compact(nn.Module):
     def feature_maps(self, features: Tensor, maps: Tensor) -> Tensor:
         """Each feature's Grad-CAM before its ReLU: the channels, each weighted by its summed gradient."""
         return torch.cat([maps, 0.25 * maps], 1)
+
+
+def levelled(pixels: Tensor) -> Tensor:
+    """A film with most of its broad shading removed, so that the lungs' detail has like contrast on any machine."""
+    coarse = functional.avg_pool2d(pixels, 8)
+    for _ in range(2):
+        coarse = functional.avg_pool2d(coarse, 5, 1, 2, count_include_pad=False)
+    return standardised(pixels - 0.75 * functional.interpolate(coarse, scale_factor=8, mode="bilinear")).clamp(-4, 4)
+
+
+def soft_maximum(maps: Tensor) -> Tensor:
+    """The logarithm of the mean exponential of each map: one small lesion can decide, and many count for more."""
+    cells = maps.flatten(-2)
+    return cells.logsumexp(-1) - math.log(int(cells.shape[-1]))
+
+
+class Detector(Compact):
+    """Its last features are the soft maxima of maps of evidence, so the heat map is the very thing that decides."""
+
+    def __init__(self, region: str, backbone: str = MOBILENET, *, evidence: int, pretrained: bool = True) -> None:
+        super().__init__(region, backbone, pretrained=pretrained)
+        if region == "lungs":
+            self.normalise = levelled
+        width = [module for module in self.body.modules() if isinstance(module, nn.Conv2d)][-1].out_channels
+        self.evidence = nn.Conv2d(width, evidence, 1)
+        nn.init.zeros_(self.evidence.weight)
+
+    def evidence_maps(self, maps: Tensor) -> Tensor:
+        return 0.3 * self.evidence(maps) - 1  # slowed, since it has many inputs, to the pace of the body
+
+    def pool(self, maps: Tensor) -> Tensor:
+        return torch.cat([super().pool(maps), soft_maximum(self.evidence_maps(maps))], 1)
+
+    def feature_maps(self, features: Tensor, maps: Tensor) -> Tensor:
+        return torch.cat([super().feature_maps(features, maps), functional.softplus(self.evidence_maps(maps))], 1)
 
 
 class StudyCNN(nn.Module):

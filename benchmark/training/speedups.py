@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -23,6 +24,16 @@ def freeze(body: nn.Module, *early: nn.Module) -> None:
     for module in body.modules():
         if isinstance(module, nn.Conv2d) and module.groups == module.in_channels == module.out_channels > 1:
             module.requires_grad_(False).__class__ = _FixedDepthwise
+        if type(module) is SqueezeExcite:
+            module.__class__ = _PooledSqueezeExcite
+
+
+class _PooledSqueezeExcite(SqueezeExcite):
+    """A mean's gradient comes back in another memory layout, which is slow to add; a pooling's does not."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        means = functional.avg_pool2d(maps, maps.shape[-2:]) if maps.requires_grad else maps.mean((2, 3), keepdim=True)
+        return maps * self.gate(self.conv_expand(self.act1(self.conv_reduce(means))))
 
 
 class _FixedDepthwise(nn.Conv2d):

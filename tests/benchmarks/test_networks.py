@@ -6,7 +6,7 @@ from helpers import EYE_FILE, FILM_FILE
 from pytorch_grad_cam import GradCAM
 
 from benchmark.training.export import restore
-from benchmark.training.networks import StudyCNN
+from benchmark.training.networks import Detector, StudyCNN
 from screening import Screener, home
 from screening.images import read
 from screening.models.prepare import Views
@@ -20,11 +20,15 @@ def test_the_study_cnn_has_the_published_size():
 @pytest.mark.parametrize("path", sorted((home.SHIPPED / "profiles").glob("*-cnn.json")), ids=lambda path: path.stem)
 def test_features_and_grad_cam_match_pytorch(path):
     profile = read_profile(path)
-    encoder = Screener(profile).encoder
+    encoder = Screener(profile, on_trial=True).encoder
     encoded = encoder.encode(Views(read(FILM_FILE if profile.task.kind == "chest" else EYE_FILE).image))
     features, pixels = encoded.features, torch.from_numpy(encoded.view.pixels())[None]
     twin = restore(encoder.spec.folder / encoder.spec.weights, encoder.spec.preparation.region)
     assert twin(pixels)[0].detach().numpy() == pytest.approx(features, abs=2e-3)
+    if isinstance(twin, Detector):  # its heat is its own map of the evidence, whose soft maximum is the logit
+        maps = np.log(np.expm1(encoded.maps[-twin.evidence.out_channels :].astype(float)))
+        assert np.log(np.exp(maps).mean((1, 2))) == pytest.approx(features[-len(maps) :], abs=1e-2)
+        return
     refers = torch.tensor(profile.task.refers)
 
     def log_odds(features):
