@@ -57,7 +57,7 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
 
     def planned(given: dict, bar: gr.Progress) -> "tuple[Workload, Profile | None]":
         from screening.calibration.capacity import Workload
-        from screening.calibration.registered import Period
+        from screening.core.period import Period
 
         days = Period.of(labelled.first_day(given[period]), None)
         workload = Workload.of(given[task], days, screeners.device, widgets.reporting(bar, stop))
