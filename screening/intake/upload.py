@@ -17,6 +17,7 @@ from screening.pipeline.scan import Scan
 from screening.pipeline.screener import Screener
 from screening.register import Register, erasure, visits
 
+Wanted = Callable[[VisitFile, Result | None, Result], bool]  # whether a file's new result replaces its old
 _AGE_LIMITS = (Code.TOO_YOUNG, Code.TOO_OLD)
 
 
@@ -66,24 +67,21 @@ def add(
             visit_id = visits.start(
                 register, target, route="screen", operator=chosen.operator, audit_share=chosen.audit_share
             )
-            held = visits.load(register, visit_id)
             for file in own:
-                if not file.digest or file.digest not in [
-                    other.digest for other in visits.load(register, visit_id).files
-                ]:
+                held = visits.load(register, visit_id)
+                if not file.digest or all(file.digest != other.digest for other in held.files):
                     visits.add_file(register, visit_id, file, held.person)
                 if vouched_for:
                     visits.log(register, visit_id, chosen.operator, "vouched_for", file=file.name)
-            if not vouched_for:
-                register.update("visits", visit_id, _stated_details(dated))
+            if not vouched_for and (details := _stated_details(dated)):
+                register.update("visits", visit_id, details)
             recorded.append(visits.decide(register, visit_id))
     return recorded
 
 
 def _stated_details(visit: Visit) -> dict[str, object]:
     """What a header says takes the place of what was typed, or taken from an earlier visit."""
-    details = {name: getattr(visit, name) for name in ("name", "birth_date", "sex", "age")}
-    return {"kind": visit.kind} | {name: value for name, value in details.items() if value not in ("", None)}
+    return {name: value for name in ("name", "birth_date", "sex", "age") if (value := getattr(visit, name))}
 
 
 def score_again(
@@ -91,9 +89,9 @@ def score_again(
     visit: Visit,
     screeners: Sequence[Screener],
     scan_of: Callable[[VisitFile], Scan | None],
-    wanted: Callable[[VisitFile, Result | None, Result], bool],
+    wanted: Wanted,
 ) -> Visit:
-    """Record those new results that are `wanted`, given the file and its earlier result."""
+    """A file whose image can no longer be had keeps its results."""
     fresh = {
         file.id: [_result(file, scan_of(file), screener, visit.age) for screener in screeners] for file in visit.files
     }
@@ -109,6 +107,10 @@ def _result(file: VisitFile, scan: Scan | None, screener: Screener, age: float |
         return screener.score(scan, age=age)
     causes = [result.cause for result in file.results.values() if result.cause and result.blocks]
     return screener.unassessed(file.name, causes[0]) if causes else None
+
+
+def always(file: VisitFile, old: Result | None, new: Result) -> bool:
+    return True
 
 
 def if_missing(file: VisitFile, old: Result | None, new: Result) -> bool:

@@ -192,6 +192,14 @@ def test_another_patients_file_is_never_merged_unasked(page, pictures, tmp_path)
     assert all(words in slip for words in ("North Clinic", "D2", "Doe Jo", "Score", "Signed", "Test for TB"))
 
 
+def test_two_people_with_one_id_are_kept_apart(page, pictures, tmp_path):
+    for name, kind in (("One", "sick"), ("Other", "well")):
+        drop(page, dicom(tmp_path / name, pictures[kind], PatientID="0", PatientName=name, StudyDate=TODAY))
+        press(page, "Next person" if name == "One" else "Start a visit under a new number")
+    assert (verdict(page), recorded("0")) == ("No referral", ["refer"])
+    expect(page.locator("#screen .who")).to_contain_text("Other")
+
+
 def test_last_years_film_does_not_clear_todays(page, pictures, tmp_path):
     drop(page, dicom(tmp_path / "new", blurred(FILM), PatientID="Y1", StudyDate=TODAY))
     drop(page, dicom(tmp_path / "old", pictures["well"], PatientID="Y1", StudyDate="20200104"))

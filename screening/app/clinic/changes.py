@@ -9,6 +9,7 @@ from screening.core.errors import ScreeningError
 from screening.core.header import Side
 from screening.core.language import _
 from screening.intake import upload
+from screening.pipeline.screener import Screener
 from screening.register import Register, confirmations, corrections, erasure, findings, worklist
 from screening.reports.visit import person_name, task_lines
 
@@ -47,13 +48,17 @@ def change_age(action: Action) -> None:
 
 
 def set_age(action: Action, age: float | None) -> None:
-    register, visit = action.register, action.visit
-    screeners = action.screeners(visit.tasks)
-    if not all(action.scan_of(file) for file in visit.files if file.was_assessed):
-        raise ScreeningError(_("The images are no longer kept, so the age cannot be changed."))
-    with register.writing():
-        visit = corrections.change_details(register, visit.id, action.operator, age=age)
-        upload.score_again(register, visit, screeners, action.scan_of, upload.if_age_matters)
+    screeners = action.screeners(action.visit.tasks)
+    with action.register.writing():
+        corrections.change_details(action.register, action.state.visit, action.operator, age=age)
+        score_again(action, screeners, upload.if_age_matters)
+
+
+def score_again(action: Action, screeners: list[Screener], wanted: upload.Wanted) -> None:
+    visit = action.visit
+    if wanted is not upload.if_missing and not all(action.scan_of(file) for file in visit.files if file.was_assessed):
+        raise ScreeningError(_("The images are no longer kept, so they cannot be scored again."))
+    upload.score_again(action.register, visit, screeners, action.scan_of, wanted)
 
 
 def change_name(action: Action) -> None:
@@ -84,9 +89,7 @@ def overrule(action: Action) -> None:
     file_id, screeners = int(action["file"]), action.screeners(action.visit.tasks)
     with action.register.writing():
         _change_file(action, overruled=True)
-        upload.score_again(
-            action.register, action.visit, screeners, action.scan_of, lambda file, *_: file.id == file_id
-        )
+        score_again(action, screeners, lambda file, old, new: file.id == file_id)
 
 
 def remove(action: Action) -> None:

@@ -11,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import UploadFile
 
 from screening.app import connected, viewer
-from screening.app.clinic import downloads, listing, runs, screen, view
+from screening.app.clinic import adding, downloads, listing, runs, screen, view
 from screening.app.clinic.desk import Action, Desk, Question, State
 from screening.core.errors import CannotAssess, ScreeningError
 from screening.core.language import _
@@ -28,7 +28,7 @@ _REDRAWING = ("show", "task", "model", "example", "next", "reopen", "book", "lin
 _REFUSALS = {
     "folder": CannotAssess(Code.DROPPED_FOLDER),
     "large": CannotAssess(Code.FILE_TOO_LARGE, megabytes=MAX_BYTES // 10**6),
-    "many": CannotAssess(Code.TOO_MANY_FILES, most=screen.MOST_FILES),
+    "many": CannotAssess(Code.TOO_MANY_FILES, most=adding.MOST_FILES),
 }
 
 

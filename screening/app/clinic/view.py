@@ -1,16 +1,12 @@
 """A visit as either panel draws it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from screening import settings
-from screening.app.clinic.desk import EXAMPLES, Action, State
+from screening.app.clinic.desk import EXAMPLES, Action
 from screening.core import names, rule
-from screening.core.errors import ScreeningError
-from screening.core.header import Header
 from screening.core.visits import Visit, VisitFile
 from screening.pipeline.eligibility import OVERRULABLE
-from screening.profiles import readiness, store
 from screening.register import Register, confirmations, findings, visits, worklist
 from screening.reports import render
 from screening.reports.visit import TaskLine, barcode, person_name, task_lines
@@ -107,34 +103,3 @@ def _panes(
         pair = sorted((selected, other), key=lambda file: (file.side != "right", file.id))
         return [pane(visit, file) for file in pair]
     return [pane(visit, selected)]
-
-
-def lacks_nothing(visit: Visit) -> bool:
-    """Whether there was no reason to add an image."""
-    sides = [file.side for file in visit.files if file.was_assessed]
-    if not sides or any(outcome.decision == "cannot_assess" for outcome in rule.outcomes(visit).values()):
-        return False
-    return visit.kind == "chest" or bool(visit.only_eye) or ("left" in sides and "right" in sides)
-
-
-def described(header: Header) -> str:
-    return ", ".join(filter(None, (header.patient_id, person_name(header.patient_name), header.birth_date)))
-
-
-def choices(state: State) -> dict[str, Any]:
-    """The tasks, and for each chosen one its models and any news of a better one."""
-    tasks, models, news = [], {}, []
-    for name in store.task_names():
-        try:
-            tasks.append(store.task(name))
-            if name in state.tasks:
-                models[name] = readiness.models(tasks[-1])
-                news.append(store.newer_notice(store.resolve(name)))
-        except ScreeningError as error:
-            news.append(str(error))
-    return {
-        "tasks": tasks,
-        "models": models,
-        "news": [line for line in news if line],
-        "operator": settings.load().operator,
-    }
