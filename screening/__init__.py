@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 os.environ.update(ORT_DISABLE_TELEMETRY="1", GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # a step that a Mac's GPU lacks runs on its CPU
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Result", "Screener", "ScreeningError", "calibrate", "evaluate", "score_folder"]
 _MODULES = ["core.results", "pipeline.screener", "core.errors", "api", "api", "intake.batch"]
 

@@ -24,6 +24,10 @@ def select_file(action: Action) -> None:
     action.state.file = int(action["file"])
 
 
+def choose_heat(action: Action) -> None:
+    action.state.heat = action["task"]
+
+
 def compare(action: Action) -> None:
     action.state.beside = 0 if action.state.beside == int(action["id"]) else int(action["id"])
 
@@ -174,6 +178,7 @@ def _books_with_findings(action: Action) -> list[Register]:
 ACTIONS: dict[str, Handler] = {
     "show": show,
     "file": select_file,
+    "heat": choose_heat,
     "compare": compare,
     "operator": name_operator,
     "age": change_age,

@@ -85,6 +85,7 @@ class State(BaseModel):
     book: str = ""
     visit: int = 0
     file: int = 0  # the one in the viewer
+    heat: str = ""  # the task whose heat map is shown, if it is not the most pressing one
     beside: int = 0  # an earlier visit that is shown beside it
 
     # The Screen panel's
@@ -137,7 +138,7 @@ class Action:
         return self["answer"]
 
     def show(self, visit_id: int) -> None:
-        self.state.visit, self.state.file, self.state.beside = visit_id, 0, 0
+        self.state.visit, self.state.file, self.state.beside, self.state.heat = visit_id, 0, 0, ""
 
 
 @dataclass

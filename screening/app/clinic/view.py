@@ -10,6 +10,7 @@ from screening.pipeline.eligibility import OVERRULABLE
 from screening.register import Register, confirmations, findings, visits, worklist
 from screening.reports import render
 from screening.reports.visit import TaskLine, barcode, person_name, task_lines
+from screening.tasks import Task
 
 _PARTS = ("visit", "viewer", "slip")
 
@@ -18,7 +19,7 @@ _PARTS = ("visit", "viewer", "slip")
 class Pane:
     visit: Visit
     file: VisitFile
-    task: str  # whose heat map lies over it; blank for none
+    task: Task | None  # whose heat map lies over it
 
 
 def exists(action: Action) -> bool:
@@ -91,8 +92,8 @@ def _panes(
         return []
 
     def pane(of: Visit, file: VisitFile) -> Pane:
-        assessed = [line.task.name for line in lines if (r := file.results.get(line.task.name)) and not r.cause]
-        return Pane(of, file, assessed[0] if assessed else "")
+        assessed = [line.task for line in lines if (result := file.results.get(line.task.name)) and not result.cause]
+        return Pane(of, file, min(assessed, key=lambda task: task.name != action.state.heat, default=None))
 
     if action.state.beside in [row["id"] for row in worklist.of_person(action.register, visit.person)]:
         earlier = visits.load(action.register, action.state.beside)
