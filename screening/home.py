@@ -29,11 +29,8 @@ def folder(name: str) -> Path:
 
 
 @contextmanager
-def replacing(path: Path, *, wait: bool = True) -> Iterator[BinaryIO]:
-    """Replace a file in one step, so that a crash leaves either the old content or the new.
-
-    With `wait`, it is on the disk when the block ends.
-    """
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Replace a file in one step, so that a crash leaves either the old content or the new."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         handle, scratch = tempfile.mkstemp(dir=path.parent, prefix=".screening-", suffix=".tmp")
@@ -41,8 +38,7 @@ def replacing(path: Path, *, wait: bool = True) -> Iterator[BinaryIO]:
             with os.fdopen(handle, "wb") as file:
                 yield file
                 file.flush()
-                if wait:
-                    os.fsync(file.fileno())
+                os.fsync(file.fileno())
             Path(scratch).replace(path)
         finally:
             Path(scratch).unlink(missing_ok=True)
@@ -50,8 +46,8 @@ def replacing(path: Path, *, wait: bool = True) -> Iterator[BinaryIO]:
         raise unwritable(path, error) from error
 
 
-def write(path: Path, content: str | bytes, *, wait: bool = True) -> None:
-    with replacing(path, wait=wait) as file:
+def write(path: Path, content: str | bytes) -> None:
+    with replacing(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
 

@@ -17,8 +17,16 @@ def place(register: Register, digest: str) -> Path:
 def keep(register: Register, file: ImageFile, *, only_copy: bool = True) -> None:
     """Unless it is the only copy, the system may take its time to put it on the disk."""
     path = place(register, file.digest)
-    if file.content and not (path.exists() and path.stat().st_size == len(file.content)):
-        home.write(path, file.content, wait=only_copy)
+    if not file.content or (path.exists() and path.stat().st_size == len(file.content)):
+        return
+    if only_copy:
+        home.write(path, file.content)
+        return
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file.content)  # `fetch` would notice a torn one, and turn to the source
+    except OSError as error:
+        raise home.unwritable(path, error) from error
 
 
 def fetch(register: Register, file: VisitFile) -> ImageFile | None:

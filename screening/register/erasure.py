@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterable
 from datetime import date, timedelta
 
+import markupsafe
+
 from screening import home, settings
 from screening.core.errors import ScreeningError
 from screening.register import copies, released, spool
@@ -15,7 +17,7 @@ _DAY_S = 86_400
 
 
 def erase_person(register: Register, patient_id: str) -> int:
-    """With their images, findings and every cache. Returns how many visits they had."""
+    """With their images, findings, every cache and any report that names them. Returns how many visits they had."""
     with register.writing():  # so that an image of theirs is either still in the spool or already in a visit
         spooled = spool.erase(register, patient_id)
     found = register.query(
@@ -26,6 +28,9 @@ def erase_person(register: Register, patient_id: str) -> int:
         raise ScreeningError(f"Nobody in the register has the ID '{patient_id}'.")
     erase_visits(register, [row[0] for row in found])
     empty_caches()
+    for report in home.folder("reports").glob("*.html"):
+        if markupsafe.escape(patient_id).casefold() in report.read_text(encoding="utf-8").casefold():
+            report.unlink()
     return len(found)
 
 

@@ -123,8 +123,8 @@ def test_the_worklist_is_searched_filtered_and_paged(register):
 def test_erasing_a_person_leaves_no_trace_of_them(register, own_store):
     gone, _ = with_image(register, "ERASE-ME", b"their pixels"), with_image(register, "P2", b"other pixels")
     findings.record(register, gone.files[0].digest, tasks.load(TB), "normal", reader="R", note="their note")
-    for folder in ("journals", "cache"):
-        (home.folder(folder) / "old").write_text("ERASE-ME")
+    for folder in ("journals", "cache", "reports"):
+        (home.folder(folder) / "old.html").write_text("ERASE-ME")
     (home.folder("results") / "old.people.csv").write_text(
         "person,decision,files\nERASE-ME,refer,their.png\nP2,refer,b\n"
     )
