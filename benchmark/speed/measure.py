@@ -22,7 +22,8 @@ from screening.models.encoder import Encoder
 from screening.models.prepare import Views
 from screening.models.runtime import Device, cores
 from screening.pipeline.parallel import in_order
-from screening.pipeline.screener import Scan, Screener
+from screening.pipeline.scan import Scan
+from screening.pipeline.screener import Screener, Screeners
 
 Row = tuple[str, float, str, float | None]  # the work, our seconds, the baseline, its seconds
 _BASELINES = ("-m", "benchmark.speed.baselines")
@@ -78,7 +79,6 @@ class Bench:
 
     def app(self) -> Iterator[Row]:
         from benchmark.speed import baselines
-        from screening.app.widgets import Screeners
 
         for task, words, files, _ in self.kinds():
             screener = Screeners(self.device).get(task)
@@ -102,11 +102,9 @@ class Bench:
             return took
 
         def upload(file: Path) -> None:
-            page.locator("#upload input[type=file]").set_input_files(file)
-            page.wait_for_function(
-                "name => document.querySelector('#result .slip:not(.stale) .subject')?.innerText.includes(name)",
-                arg=file.name,
-            )
+            page.get_by_role("button", name="Next person").evaluate_all("buttons => buttons.forEach(b => b.click())")
+            page.locator("#screen input[type=file]").set_input_files(file)
+            page.locator("#screen image-viewer[shown]").wait_for()
 
         ours = ("-m", "screening", "app", "--no-browser", "--port")
         with (
@@ -123,8 +121,9 @@ class Bench:
             )
             with serving(*ours) as address:
                 page.goto(address)
+                page.locator("#screen .tasks").first.wait_for()
                 waits = sorted(seconds(partial(upload, file)) for file in self.files["tuberculosis"][:15])
-                yield "One film to decision and overlay, in the browser", waits[len(waits) // 2], "", None
+                yield "One film to its recorded decision and picture, in the browser", waits[len(waits) // 2], "", None
 
     def foundation(self) -> Iterator[Row]:
         from benchmark.speed import baselines
@@ -143,10 +142,6 @@ class Bench:
 
     def large(self) -> Iterator[Row]:
         """With small files, so that anything that grows with their number shows."""
-        from screening.app.worklist import Worklist
-
-        from screening.intake.batch import score_folder
-
         for count in (4 * self.count, 40 * self.count):
             folder = corpus.filled(self.scratch / str(count), data.load(self.root, "rsna").image[:200].tolist(), count)
             job = partial(self.screening, "batch", folder, "--task", "tuberculosis", "--out", self.scratch / "out.csv")
@@ -159,13 +154,6 @@ class Bench:
             )
         yield f"Rerun on {count} unchanged files", seconds(job), "", None
         yield "The same, grouped into people", seconds(partial(job, "--people", "folder")), "", None
-        batch = score_folder(folder, [Screener.open("tuberculosis", device=self.device)], self.scratch / "out.csv")
-        yield (
-            f"Sorting and drawing a worklist of {count} rows",
-            seconds(Worklist(batch, ["tuberculosis"], "").html, 3),
-            "",
-            None,
-        )
 
     def evaluate(self) -> Iterator[Row]:
         yield from evaluation.rows(self.root, self.scratch, self.screening)
@@ -198,10 +186,9 @@ def _each(job: Callable[[Path], object], files: list[Path]) -> None:
         job(file)
 
 
-def _shown(screener: Screener, file: Path) -> str:
-    from screening.app.widgets import slip
-
-    return slip(screener, [Scan(file)], [""])
+def _shown(screener: Screener, file: Path) -> object:
+    scan = Scan.of(file)
+    return screener.score(scan), screener.overlay(scan)
 
 
 def _encode(encoder: Encoder, file: Path) -> object:

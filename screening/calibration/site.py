@@ -111,7 +111,8 @@ def from_sample(
         raise ScreeningError(f"{cause} (AUROC {figures.auroc}). Check the labels and the task, or try another model.")
 
     figures = figures.model_copy(update={"not_assessed": max(figures.not_assessed or 0, cohort.not_assessed)})
-    calibration = fitted.calibration.model_copy(update={"store": identity.store_token(create=True)})
+    origin = {"store": identity.store_token(create=True), "representative": cohort.only_referred is False}
+    calibration = fitted.calibration.model_copy(update=origin)
     counted = f"{len(assessed)} images of {assessed.person.nunique()} people"
     evidence = _evidence(start, choice, cohort, f"{counted}: {site}.").model_copy(update={"figures": (figures,)})
     population = _population(sample, start, site)

@@ -40,10 +40,13 @@ def default(
         open_app(port, browser, device)
 
 
-for command in (screen.score, screen.batch, receive.receive):
-    app.command()(command)
-for command in (calibrate.calibrate, evaluate.evaluate, report.report, doctor.doctor):
-    app.command()(command)
+app.command()(screen.score)
+app.command()(screen.batch)
+app.command()(receive.receive)
+app.command()(calibrate.calibrate)
+app.command()(evaluate.evaluate)
+app.command()(report.report)
+app.command()(doctor.doctor)
 register.app.add_typer(results.app)
 app.add_typer(register.app, name="register")
 app.add_typer(profiles.app, name="profiles")

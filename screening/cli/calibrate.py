@@ -64,7 +64,8 @@ def calibrate(
     for path in filter(None, (out, report)):
         check_new(path, overwrite)
     with progress_bar("Scoring") as progress:
-        proposal = api.calibrate(**options | {"overwrite": True, "progress": progress})
+        options.update(overwrite=True, progress=progress)
+        proposal = api.calibrate(**options)
     labelled.print_left_out(proposal.left_out)
     _print_review(proposal)
     print(f"Report: {report or Pages(proposal, test_cost=test_cost).keep()}")

@@ -58,7 +58,8 @@ class Result:
 
     @classmethod
     def from_plain(cls, fields: dict[str, Any]) -> "Result":
-        return cls(**fields | {"cause": fields["cause"] and Reason.from_plain(fields["cause"])})
+        read: dict[str, Any] = {"cause": fields["cause"] and Reason.from_plain(fields["cause"])}
+        return cls(**fields | read)
 
     def __str__(self) -> str:
         verdict = f"{WORDS[self.decision].upper()} ({self.task}{', urgent' if self.urgent else ''})."

@@ -113,7 +113,7 @@ def _missing_eyes(files: list[VisitFile], task: str, only_eye: Side) -> list[Sid
 def _what_to_take(files: list[VisitFile], task: str, missing: list[Side]) -> Reason:
     if unplaced := [file for file in files if not file.side and _clears(file, task)]:
         return Reason(Code.SIDE_UNKNOWN, {"file": unplaced[0].name})
-    code = {("left",): Code.NO_LEFT_EYE, ("right",): Code.NO_RIGHT_EYE}.get(tuple(missing), Code.NO_EYE)
+    code = Code.NO_EYE if len(missing) == 2 else Code.NO_LEFT_EYE if missing == ["left"] else Code.NO_RIGHT_EYE
     why = _why_none([file for file in files if file.side in (*missing, "")], task)
     return Reason(code, {"why": why or Reason(Code.TAKE_ONE)})
 

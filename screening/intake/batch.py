@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,7 @@ from screening.intake.walk import Entry, walk
 from screening.pipeline.parallel import in_order
 from screening.pipeline.scan import Scan
 from screening.pipeline.screener import Screener
-from screening.register import Register, erasure, recording, released
+from screening.register import Register, copies, erasure, recording, released
 from screening.tables.writing import writing
 
 if TYPE_CHECKING:
@@ -104,13 +104,15 @@ def score_folder(
         records.connection()  # a register that does not open is an error now, not after the long work
         erasure.apply_retention(records)
 
+    keep = partial(copies.keep, records, only_copy=False) if register and settings.load().keep_images else None
+
     def unassessed(name: str, why: Reason) -> dict[str, Result]:
         return {screener.task: screener.unassessed(name, why) for screener in screeners}
 
     with outputs.claimed(out, people=bool(people), overwrite=overwrite):
         try:
             with Journal(folder) as journal:
-                job = Job(screeners, heat, journal, records if register and settings.load().keep_images else None)
+                job = Job(screeners, heat, journal, keep)
                 scored = _score_all(job, folder.resolve(), entries, grouping, out=out, progress=progress)
                 if settings.load().keep_days == 0:
                     journal.discard()
@@ -165,7 +167,7 @@ def _score_all(
 
 
 def _files_by_visit(visits: Sequence[Visit]) -> dict[tuple[str, str], list[str]]:
-    grouped = defaultdict(list)
+    grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
     for visit in visits:
         grouped["" if visit.anonymous else visit.person, visit.day] += [
             file.name for file in visit.files if file.digest

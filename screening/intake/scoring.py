@@ -1,19 +1,21 @@
 """Files to results and overlays, for `score`, a batch and whatever else delivers files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from screening import __version__
 from screening.core.results import Result
 from screening.core.visits import VisitFile
-from screening.intake.journal import Journal
+from screening.images.file import ImageFile
 from screening.models.encoder import digest
 from screening.pipeline import overlay
 from screening.pipeline.scan import Scan
 from screening.pipeline.screener import Screener
-from screening.register import Register, copies
+
+if TYPE_CHECKING:
+    from screening.intake.journal import Journal
 
 
 class Scored(NamedTuple):
@@ -29,8 +31,8 @@ class Job:
 
     screeners: Sequence[Screener]
     overlays: Path | None = None
-    journal: Journal | None = None
-    keeper: Register | None = None  # which keeps a copy of each image
+    journal: "Journal | None" = None
+    keep: Callable[[ImageFile], None] | None = None  # given each file that is no clutter
 
     def score(self, scan: Scan, *, source: Path | None = None, age: float | None = None) -> list[Scored]:
         """One for the file, or one for each member of an archive."""
@@ -39,8 +41,8 @@ class Job:
     def _score(self, scan: Scan, source: Path | None, age: float | None) -> Scored:
         earlier = self.journal.get(self._key(scan, age)) if self.journal else []
         results = earlier or [screener.score(scan, age=age) for screener in self.screeners]
-        if self.keeper and any(result.decision != "skipped" for result in results):
-            copies.keep(self.keeper, scan.file, only_copy=not source)
+        if self.keep and any(result.decision != "skipped" for result in results):
+            self.keep(scan.file)
         file = VisitFile(
             name=scan.name,
             digest=scan.digest,

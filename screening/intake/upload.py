@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 from screening import settings
 from screening.core import rule
@@ -15,7 +16,7 @@ from screening.intake.people import by_day
 from screening.intake.scoring import Job
 from screening.pipeline.scan import Scan
 from screening.pipeline.screener import Screener
-from screening.register import Register, erasure, visits
+from screening.register import Register, copies, erasure, visits
 
 Wanted = Callable[[VisitFile, Result | None, Result], bool]  # whether a file's new result replaces its old
 _AGE_LIMITS = (Code.TOO_YOUNG, Code.TOO_OLD)
@@ -49,7 +50,7 @@ def add(
 
     `visit` is the open one. It need not be in the register yet.
     """
-    job, today, chosen = Job(screeners, keeper=register), date.today().isoformat(), settings.load()
+    job, today, chosen = Job(screeners, keep=partial(copies.keep, register)), date.today().isoformat(), settings.load()
     files = [
         replace(scored.file, stated_side=side, vouched_for=vouched_for)
         for scan in scans

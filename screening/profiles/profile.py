@@ -85,8 +85,12 @@ class Profile(Record):
 
     @property
     def calibrated_here(self) -> bool:
-        """Whether its probabilities hold at this site's own prevalence. Otherwise they are only scores."""
         return bool(self.calibration.store) and self.calibration.store == identity.store_token()
+
+    @property
+    def gives_probability(self) -> bool:
+        """Whether it was calibrated at this site's own prevalence. Otherwise its number is only a score."""
+        return self.calibrated_here and self.calibration.representative
 
     @property
     def home_figures(self) -> list[Figures]:

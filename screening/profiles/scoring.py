@@ -50,6 +50,7 @@ class Calibration(Record):
     bias: float
     prevalence: float = Field(gt=0, lt=1)
     store: str = ""  # the token of the store whose own people gave that prevalence
+    representative: bool = False  # whether they stood for everyone screened there; a folder is often enriched
 
     def probability(self, log_odds: Any) -> Any:
         return sigmoid(log_odds / self.temperature + self.bias)

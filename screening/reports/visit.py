@@ -26,7 +26,7 @@ class TaskLine:
     @property
     def is_probability(self) -> bool:
         """Otherwise it is only a score: it was calibrated at another prevalence than this site's."""
-        return bool(self.profile and self.profile.calibrated_here)
+        return bool(self.profile and self.profile.gives_probability)
 
 
 def task_lines(visit: Visit) -> list[TaskLine]:

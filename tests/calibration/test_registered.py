@@ -16,7 +16,7 @@ def test_with_everyone_tested_the_recorded_scores_give_the_guarantee():
     settings.change(clinic="Van 2")
     proposal = calibrate(task=TB, register=True)
     profile, cases = proposal.profile, np.sort(truth.probability[truth.positive])
-    assert (profile.operating_point.confidence, profile.site, profile.calibrated_here) == (0.95, "Van 2", True)
+    assert (profile.operating_point.confidence, profile.site, profile.gives_probability) == (0.95, "Van 2", True)
     assert profile.calibration.prevalence == pytest.approx(truth.positive.mean())
     allowed = int(stats.binom.ppf(0.05, len(cases), 0.1)) - 1
     line = proposal.old.calibration.probability(profile.calibration.log_odds(profile.threshold))

@@ -168,6 +168,7 @@ def test_the_change_of_scale_is_explained(tb):
 def test_a_site_profile_names_its_site_and_keeps_the_models_terms_and_limits(tb):
     profile = propose(tb, people(tb, 2.5, 0)).profile
     assert (profile.site, profile.home_figures[0].data, profile.calibrated_here) == ("Kibera", "Kibera", True)
+    assert not profile.gives_probability  # nothing says that these are all who were screened
     assert profile.date >= "2026"
     assert set(tb.profile.evidence.data) < set(profile.evidence.data)
     assert set(tb.profile.evidence.limits) < set(profile.evidence.limits)
