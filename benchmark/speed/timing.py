@@ -6,7 +6,6 @@ import statistics
 import subprocess
 import sys
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
 
 import psutil
@@ -40,17 +39,12 @@ def python(*arguments: object) -> float:
 
 @contextlib.contextmanager
 def serving(*arguments: str) -> Iterator[str]:
-    """Start a server whose last argument is its port, and yield its address once it answers."""
+    """Start a server whose last argument is its port, and yield its address once it prints it."""
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
         port = spare.getsockname()[1]
-    address, direct = f"http://127.0.0.1:{port}", urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with subprocess.Popen([sys.executable, *arguments, str(port)], stdout=subprocess.DEVNULL) as server:
+    with subprocess.Popen([sys.executable, "-u", *arguments, str(port)], stdout=subprocess.PIPE, text=True) as server:
         try:
-            for _ in range(3000):
-                with contextlib.suppress(OSError), direct.open(address):
-                    break
-                time.sleep(0.02)
-            yield address
+            yield next(word for line in server.stdout or () for word in line.split() if word.startswith("http://"))
         finally:
             server.terminate()
