@@ -89,7 +89,7 @@ def _in_a_row(folder: Path, film: Dataset, count: int, device: Device) -> Iterat
             "",
             None,
         )
-        time.sleep(1)
+        time.sleep(60)  # in which it still tidies up after the last film
         before = sum(process.cpu_times()[:2])
         time.sleep(60)
         yield (

@@ -29,7 +29,7 @@ from screening.station.filing import Delivery, Filer
 from screening.station.part import RETRY_S, Part, Say, explain
 
 # For how long a file must stay unchanged before it is taken: when it reads whole, ends in zeros, or cannot be read.
-QUIET_S, QUIET_IF_ZEROS_S, QUIET_IF_UNREADABLE_S = 0.25, 2.0, 10.0
+QUIET_S, QUIET_IF_ZEROS_S, QUIET_IF_UNREADABLE_S = 0.1, 2.0, 10.0
 SEARCH_S, _LONGEST_SEARCH_S, _SEARCH_SHARE = 2.0, 60.0, 0.003  # of a processor, that searching may take
 _SILENT_S = 180.0
 _AT_ONCE = 10  # files, between which later arrivals can pass a backlog

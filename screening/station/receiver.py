@@ -1,5 +1,6 @@
 """The DICOM receiver. An object is acknowledged once it is in the spool, and leaves the spool once it is recorded."""
 
+import time
 from datetime import datetime
 from pathlib import Path
 from weakref import WeakSet
@@ -55,6 +56,7 @@ class Receiver(Part):
         self._lock = FileLock(self.register.folder / "receiver.lock", timeout=0, thread_local=False)
         self._server: ThreadedAssociationServer | None = None
         self._oversized: WeakSet[Association] = WeakSet()
+        self._called_at = -_IDLE_S
         self._refusal = ""  # shown until an object is stored
 
     @property
@@ -85,12 +87,18 @@ class Receiver(Part):
             self._lock.release()
             message = words.CANNOT_LISTEN.format(address=address, port=self.port, cause=error.strerror)
             raise ScreeningError(message) from error
+        # pynetdicom collects garbage twice a minute, which an idle receiver need not pay for.
+        collect = self._server.service_actions
+        self._server.service_actions = lambda: collect() if time.monotonic() < self._called_at + _IDLE_S else None
 
     def close(self) -> None:
         if self._server:
-            entity = self._server.ae
             self._server.shutdown()
-            entity.shutdown()  # which aborts the transfers in progress
+            for association in self._server.active_associations:
+                if association.is_established:
+                    association.abort()
+                else:  # a caller that has said nothing yet cannot be aborted
+                    association.dul.kill_dul()
             self._server = None
         self._lock.release()
 
@@ -130,6 +138,7 @@ class Receiver(Part):
         path.unlink(missing_ok=True)
 
     def _admit(self, event: evt.Event) -> None:
+        self._called_at = time.monotonic()
         address, called = event.assoc.requestor.address, event.assoc.requestor.primitive.called_ae_title.strip()
         if not is_allowed(self._connections, address):
             reason, why = _UNKNOWN_CALLER, words.SENDER_REFUSED

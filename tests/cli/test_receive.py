@@ -1,5 +1,6 @@
 import re
 import signal
+import socket
 import threading
 
 import psutil
@@ -27,8 +28,10 @@ def test_it_tells_of_each_arrival_and_stops_cleanly(tmp_path, stop):
         assert receiving.line() == "1.dcm: P1, 2026-03-01: REFER (tuberculosis)."
         dcmtk("storescu", port, image(tmp_path / "2.dcm", "P2"))
         assert receiving.line().endswith(".dcm: P2, 2026-03-01: REFER (tuberculosis).")
-        receiving.process.send_signal(stop)
-        assert receiving.process.wait(30) == 0
+        with socket.create_connection((LOOPBACK, port)):  # a caller that says nothing must not hold it up
+            assert dcmtk("echoscu", port).returncode == 0
+            receiving.process.send_signal(stop)
+            assert receiving.process.wait(20) == 0
         assert receiving.line() == "Stopped."
 
 

@@ -86,11 +86,11 @@ def test_four_senders_at_once_lose_nothing(start, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("patient", ["P1", ""])
-def test_a_resend_is_no_duplicate_even_when_compressed(start, tmp_path, patient):
+@pytest.mark.parametrize("patient, syntax", [("P1", uid.RLELossless), ("", uid.JPEG2000Lossless)])
+def test_a_resend_is_no_duplicate_even_when_compressed(start, tmp_path, patient, syntax):
     station, film = start(port=0), image(tmp_path / "film.dcm", patient)
     compressed = dcmread(film)
-    compressed.compress(uid.RLELossless, generate_instance_uid=False)
+    compressed.compress(syntax, generate_instance_uid=False)
     compressed.save_as(tmp_path / "compressed.dcm")
     assert send(station.port, film, film) == [0, 0]
     assert send(station.port, tmp_path / "compressed.dcm") == [0]
@@ -179,6 +179,17 @@ def test_only_named_senders_are_let_in(start, tmp_path):
 def test_unsafe_or_useless_settings_are_refused_before_anything_listens(fields, message):
     with pytest.raises(ScreeningError, match=message):
         checks.check(Connections(**{"tasks": ["tuberculosis"], "receive": True} | fields))
+
+
+def test_a_connection_that_sends_no_dicom_stops_nothing(start, tmp_path):
+    station = start(port=0)
+    with socket.create_connection((LOOPBACK, station.port)) as browser:
+        browser.sendall(b"GET / HTTP/1.1\r\n\r\n")
+    with socket.create_connection((LOOPBACK, station.port)):  # and one that says nothing at all
+        assert send(station.port, image(tmp_path / "film.dcm")) == [0]
+        assert len(drained(station)) == 1
+        station.stop()
+    assert not any(part.is_alive() for part in station.parts)
 
 
 def test_it_is_off_by_default(start):
