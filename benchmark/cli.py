@@ -55,6 +55,22 @@ def profiles(
 
 
 @app.command()
+def gates(
+    data: DataOption,
+    out: Annotated[Path, typer.Option(help="Such as calibration_profiles. Gates already there are kept.")],
+    work: Annotated[Path, typer.Option(help="Where training keeps its checkpoints.")] = Path("runs/gates"),
+    images: Annotated[int, typer.Option(min=4, help="The most images in each group of the card.")] = 200,
+    retrain: Annotated[bool, typer.Option("--retrain", help="Train both gates again.")] = False,
+) -> None:
+    """Write the gates, and the card that says what they stop."""
+    _needs_models()
+    from benchmark.gates.build import build
+
+    build(data, out, work, retrain=retrain, images=images)
+    print(f"Wrote {out / 'cards' / 'gates.md'}.")
+
+
+@app.command()
 def speed(
     data: DataOption,
     images: Annotated[int, typer.Option(min=20, help="Files in each timed folder.")] = 500,

@@ -7,8 +7,6 @@ from pathlib import Path
 
 from benchmark import data
 from benchmark.fitting import build_profile, trained_head
-from benchmark.gates.evidence import gate_report
-from benchmark.gates.train import train_gate
 from benchmark.shipping.defaults import default_profile, left_out_profile
 from benchmark.studies import chest, cnn, fundus
 from benchmark.studies.record import Run
@@ -18,26 +16,22 @@ from benchmark.training.networks import TITLES
 from benchmark.training.recipes import RECIPES, Recipe
 from screening import home, reports, tasks
 from screening.core.errors import ScreeningError
-from screening.core.records import Kind
 from screening.models import weights
 from screening.models.catalogue import Spec
 from screening.models.encoder import Encoder
 from screening.models.runtime import Device, Network
-from screening.pipeline.gate import Gate, loaded_gates
+from screening.pipeline.gate import gate_for
 from screening.profiles.evidence import Figures
 from screening.profiles.profile import Profile, read_profile
 
 log = logging.getLogger(__name__)
-_KINDS: tuple[Kind, ...] = ("chest", "fundus")
 
 
 def build(root: Path, out: Path, work: Path, models: list[str], retrain: bool, device: Device) -> None:
     for source in {source for recipe in RECIPES for source in recipe.shares}:
         data.load(root, source)  # a missing set is an error now, not after an hour's training
-    for path in [*out.glob("encoders/*.onnx"), *out.glob("gates/*.onnx")] if retrain else ():
+    for path in out.glob("encoders/*.onnx") if retrain else ():
         path.unlink()
-    gates = {kind: _gate(kind, root, out, work) for kind in _KINDS}
-    loaded_gates.update({kind: gate for kind, (gate, _) in gates.items()})  # the profiles must describe these gates
     earlier = {path.stem: read_profile(path) for path in out.glob("profiles/*.json")}
     defaults = [profile for recipe in RECIPES for profile in _defaults(recipe, root, out, work, device, earlier)]
     profiles = [
@@ -49,11 +43,9 @@ def build(root: Path, out: Path, work: Path, models: list[str], retrain: bool, d
         for profile in earlier.values()
         if profile.method != "cnn"
         and profile.encoder not in models
-        and profile.population.gate == gates[profile.task.kind][0].appearance_id
+        and profile.population.gate == gate_for(profile.task.kind).appearance_id
     ]
-    card = out / "cards" / "gates.md"
-    report = gate_report(root, gates, card.read_text(encoding="utf-8") if card.exists() else "")
-    for stale in [*out.glob("profiles/*.json"), *out.glob("cards/*.md")]:
+    for stale in [*out.glob("profiles/*.json"), *out.glob("cards/*-*.md")]:
         stale.unlink()
     for profile in profiles:
         if profile.above_chance:
@@ -64,17 +56,8 @@ def build(root: Path, out: Path, work: Path, models: list[str], retrain: bool, d
     home.write(
         out / "defaults.json", json.dumps({p.task.name: p.name for p in profiles[: len(defaults)]}, indent=1) + "\n"
     )
-    home.write(card, report)
     for path in filter(Path.is_file, out.rglob("*")):
         path.chmod(0o644)  # these are for every user of the installation
-
-
-def _gate(kind: Kind, root: Path, out: Path, work: Path) -> tuple[Gate, Gate | None]:
-    path, left_out = out / "gates" / f"{kind}.onnx", work / "gates" / f"{kind}.onnx"
-    if not path.exists():
-        log.info("Training the %s gate", kind)
-        train_gate(kind, root, path, left_out)
-    return Gate(kind, path), Gate(kind, left_out) if left_out.exists() else None
 
 
 def _defaults(

@@ -1,4 +1,4 @@
-"""Images that a gate must stop, made from good ones, from photographs and from nothing."""
+"""Pictures of another kind, which a gate must stop: made from good images, from photographs and from nothing."""
 
 from functools import cache
 from importlib.resources import files
@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from benchmark.gates.anatomy import as_bytes
 from benchmark.training.augment import smooth_noise
 
 SIDE = 320
@@ -17,10 +18,6 @@ _PHOTOGRAPHS = (
 )
 
 
-def _bytes(values: np.ndarray) -> np.ndarray:
-    return values.clip(0, 255).astype(np.uint8)
-
-
 def _rgb(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
 
@@ -29,29 +26,6 @@ def _crop(rng: Generator, image: np.ndarray, wide: tuple[float, float], high: tu
     height, width = (int(side * rng.uniform(*share)) for side, share in zip(image.shape[:2], (high, wide), strict=True))
     top, left = rng.integers(image.shape[0] - height + 1), rng.integers(image.shape[1] - width + 1)
     return cv2.resize(image[top : top + height, left : left + width], (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
-
-
-def blurred(rng: Generator, image: np.ndarray) -> np.ndarray:
-    side, how = len(image), rng.random()
-    if how < 0.65:
-        return cv2.GaussianBlur(image, (0, 0), side * np.exp(rng.uniform(np.log(0.008), np.log(0.05))))
-    if how < 0.85:
-        small = cv2.resize(image, (int(rng.integers(16, 52)),) * 2, interpolation=cv2.INTER_AREA)
-        return cv2.resize(small, (side, side), interpolation=int(rng.choice([cv2.INTER_NEAREST, cv2.INTER_CUBIC])))
-    length = int(side * rng.uniform(0.05, 0.12))
-    shake = np.eye(length) if rng.random() < 0.3 else np.ones((1, length) if rng.random() < 0.6 else (length, 1))
-    return cv2.filter2D(image, -1, shake / shake.sum())
-
-
-def dark(rng: Generator, image: np.ndarray) -> np.ndarray:
-    return _bytes(image * rng.uniform(0.02, 0.16))
-
-
-def washed_out(rng: Generator, image: np.ndarray) -> np.ndarray:
-    if rng.random() < 0.3:
-        return _bytes(image * rng.uniform(350, 800) / np.percentile(image, 55).clip(20) + rng.uniform(0, 60))
-    kept = rng.uniform(0.03, 0.25)
-    return _bytes(image * kept + (1 - kept) * rng.uniform(110, 255))
 
 
 @cache
@@ -68,7 +42,7 @@ def photograph(rng: Generator) -> np.ndarray:
 def noise(rng: Generator) -> np.ndarray:
     cells = int(np.exp(rng.uniform(np.log(2), np.log(SIDE * 2))))
     bands = [smooth_noise(rng, SIDE, min(cells, SIDE)) for _ in range(rng.choice([1, 3]))]
-    return _rgb(_bytes(np.dstack(bands).squeeze() * rng.uniform(5, 90) + rng.uniform(40, 200)))
+    return _rgb(as_bytes(np.dstack(bands).squeeze() * rng.uniform(5, 90) + rng.uniform(40, 200)))
 
 
 def screenshot(rng: Generator) -> np.ndarray:
@@ -96,7 +70,7 @@ def limb(rng: Generator, film: np.ndarray) -> np.ndarray:
         cv2.circle(bones, ends[rng.integers(2)], width, 0.85, -1)
     drawn = 90 * cv2.GaussianBlur(tissue, (0, 0), 7) + 130 * cv2.GaussianBlur(bones, (0, 0), 1.5)
     texture = _crop(rng, _rgb(film), (0.3, 0.6), (0.3, 0.6))[..., 0] / 255
-    return _rgb(np.rot90(_bytes(drawn * (0.6 + 0.7 * texture) + rng.uniform(0, 40)), rng.choice([0, 0, 1, 2])).copy())
+    return _rgb(np.rot90(as_bytes(drawn * (0.6 + 0.7 * texture) + rng.uniform(0, 40)), rng.choice([0, 0, 1, 2])).copy())
 
 
 def section(rng: Generator, film: np.ndarray) -> np.ndarray:
@@ -105,23 +79,23 @@ def section(rng: Generator, film: np.ndarray) -> np.ndarray:
     axes = (SIDE * rng.uniform(0.3, 0.5), SIDE * rng.uniform(0.25, 0.45))
     for scale, level in ((1, 0.5), (0.88, rng.uniform(0.5, 1)), (0.82, 0.55)):
         cv2.ellipse(body, ((SIDE / 2, SIDE / 2), (2 * scale * axes[0], 2 * scale * axes[1]), 0), level, -1)
-    for side in (-1, 1) if rng.random() < 0.7 else ():
-        lung = (
-            (SIDE / 2 + side * axes[0] * 0.42, SIDE / 2),
-            (axes[0] * rng.uniform(0.4, 0.7), axes[1] * 1.3),
-            -side * 12,
-        )
-        cv2.ellipse(body, lung, rng.uniform(0, 0.2), -1)
+    if rng.random() < 0.7:
+        for sign in (-1, 1):
+            centre, extent = (
+                (SIDE / 2 + sign * axes[0] * 0.42, SIDE / 2),
+                (axes[0] * rng.uniform(0.4, 0.7), axes[1] * 1.3),
+            )
+            cv2.ellipse(body, (centre, extent, -sign * 12), rng.uniform(0, 0.2), -1)
     cv2.circle(body, (SIDE // 2, int(SIDE / 2 + axes[1] * 0.55)), 16, 1, -1)
     texture = _crop(rng, _rgb(film), (0.4, 1), (0.4, 1))[..., 0]
-    return _rgb(_bytes(warped(rng, body, 0.015) * (170 + 0.6 * texture + 15 * smooth_noise(rng, SIDE, 90))))
+    return _rgb(as_bytes(warped(rng, body, 0.015) * (170 + 0.6 * texture + 15 * smooth_noise(rng, SIDE, 90))))
 
 
 def layers(rng: Generator) -> np.ndarray:
     """Speckled bands, as in OCT or ultrasound."""
     depth = np.linspace(0, 1, SIDE)[:, None] + 0.06 * smooth_noise(rng, SIDE, 4)[:1] - rng.uniform(0.2, 0.5)
     bands = np.interp(depth, np.linspace(0, rng.uniform(0.15, 0.6), 12), np.r_[0.1, rng.uniform(0.2, 1, 10), 0.1])
-    return _rgb(_bytes(220 * bands * rng.gamma(6, 1 / 6, bands.shape)))
+    return _rgb(as_bytes(220 * bands * rng.gamma(6, 1 / 6, bands.shape)))
 
 
 def warped(rng: Generator, image: np.ndarray, amount: float) -> np.ndarray:
@@ -153,7 +127,7 @@ def wrong_fundus(rng: Generator, fundus: np.ndarray) -> np.ndarray:
         return (_rgb(fundus[..., 1].copy()), 255 - fundus, fundus[..., ::-1])[rng.integers(3)]
     picture = photograph(rng) if how < 0.85 else noise(rng)
     if rng.random() < 0.6:
-        picture = _bytes(picture.mean(2, keepdims=True) * rng.uniform((1, 0.5, 0.1), (1.5, 0.8, 0.4)))
+        picture = as_bytes(picture.mean(2, keepdims=True) * rng.uniform((1, 0.5, 0.1), (1.5, 0.8, 0.4)))
     return picture * cv2.circle(np.zeros((SIDE, SIDE, 1), np.uint8), (SIDE // 2, SIDE // 2), SIDE // 2, 1, -1)
 
 
