@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from benchmark.own.command import train
 from benchmark.studies.command import encoder_names, run_study
 from screening.cli.common import DeviceOption, new_app, run
 
@@ -31,6 +32,7 @@ def _needs_models() -> None:
 
 
 app.command("run")(run_study)
+app.command()(train)
 
 
 @app.command()

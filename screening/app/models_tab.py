@@ -34,15 +34,19 @@ def _known(task: str, model: str) -> Spec:
 
 def _reporting(bar: gr.Progress, stop: threading.Event) -> Progress:
     stop.clear()
-    shown_step, shown_at = "", 0.0
+    steps: list[str] = []
+    shown_at = 0.0
 
     def report(step: str, done: int, total: int) -> None:
-        nonlocal shown_step, shown_at
+        nonlocal shown_at
         if stop.is_set() or widgets.closing.is_set():
             raise ScreeningError("Cancelled. Start again to go on from where it stopped.")
-        if step != shown_step or time.monotonic() > shown_at + 0.3:
-            shown_step, shown_at = step, time.monotonic()
-            bar(done / total if total else None, step)
+        if step not in steps:
+            steps.append(step)
+        elif time.monotonic() < shown_at + 0.3:
+            return
+        shown_at = time.monotonic()
+        bar(done / total if total else (len(steps), None), step)
 
     return report
 
@@ -57,12 +61,11 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
             status = widgets.panel(elem_id="get-status")
             about = widgets.panel(elem_id="model-needs")
             token = gr.Textbox(label="Access token", info="Used once, and not kept.", type="password", visible=False)
-            with gr.Row():
-                get = gr.Button("Download and set up", variant="primary", min_width=170)
-                cancel = gr.Button("Cancel", min_width=100)
+            get = gr.Button("Download and set up", variant="primary")
             with gr.Column(visible=False) as fitting:
                 labelled = widgets.folder_picker("Folder of labelled images")
                 fit = gr.Button("Make its profile", variant="primary")
+            cancel = gr.Button("Cancel", size="sm")
             with gr.Accordion("Without a connection, or to make room", open=False):
                 folder = widgets.folder_picker("Folder to take from or export to")
                 with gr.Row():
@@ -143,6 +146,7 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     looking = {"concurrency_id": "model-list", "show_progress": "hidden", "trigger_mode": "always_last"}
     working = {"concurrency_id": "model-jobs", "show_progress_on": about}
     gr.on([tab.select, task.input, chosen.input], show, [task, chosen], outputs, preprocess=False, **looking)
+    gr.on([get.click, fit.click, take.click], None, None, status, js="() => ''")  # the last outcome is not this one's
     get.click(download, [task, chosen, token], outputs, **working)
     fit.click(make_profile, [task, chosen, labelled], outputs, **working)
     take.click(take_from, [task, chosen, folder], outputs, **working)

@@ -64,8 +64,11 @@ def install(
     missing = [name for name in spec.downloads if not (spec.folder / name).exists()]
     if not (source or missing or needs(spec) or with_libraries):
         return
-    if spec.loader != "onnx" and not with_libraries:
-        libraries.require()
+    if spec.loader != "onnx" and not (with_libraries or libraries.present()):
+        raise with_advice(
+            f"{spec.title} needs libraries that are not installed. The app gets them under Models, Get models.",
+            f"models install {spec.name}",
+        )
     if needs(spec):
         _check_memory(spec)
     waiting = home.folder("incoming") / (f"{spec.name}.copy" if source else spec.name)

@@ -1,0 +1,1 @@
+"""`screening-benchmark train`: a network of the researcher's own."""
