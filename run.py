@@ -20,7 +20,7 @@ SUPPORTED = "Python 3.11 to 3.14 on Linux (x86-64 or ARM), on macOS 14 or later 
 def install(python: Path, extras: str) -> None:
     """The tested versions or, on a computer that they were not built for, the newest that were."""
     # Without wheels, pip would compile for an hour and then fail. grad-cam has none, but is pure Python.
-    pip = [python, "-m", "pip", "install", "-q", "--only-binary=:all:", "--no-binary=grad-cam", "-e", f".{extras}"]
+    pip = [str(python), "-m", "pip", "install", "-q", "--only-binary=:all:", "--no-binary=grad-cam", "-e", f".{extras}"]
     if subprocess.call([*pip, "-c", "constraints.txt"], cwd=ROOT) == 0:
         return
     print("The tested versions could not be installed. Trying others.", flush=True)

@@ -17,6 +17,7 @@ def train(
     task: TaskOption,
     name: Annotated[str, typer.Option(help="For the new encoder, whose model is then NAME-cnn.")],
     labels: labelled.Labels = None,
+    everyone_tested: labelled.EveryoneTested = False,
     positive: labelled.Positive = None,
     negative: labelled.Negative = None,
     file_column: labelled.FileColumn = None,

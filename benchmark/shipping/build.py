@@ -125,7 +125,7 @@ def _studies(root: Path, out: Path, work: Path, models: list[str], device: Devic
         spec.save(spec.folder)
         encoder = Encoder(spec)
         run.keep(build_profile(encoder, study.task, "cnn", trained_head(encoder, study.task), study.whole))
-    for encoder in run.encoders("fundus") if models else ():
+    for encoder in run.encoders([tasks.load("glaucoma")]) if models else ():
         for name in ("idrid", "refuge", "odir-200x3"):
             fundus.keep_profiles(run, fundus.study_set(run, name), encoder)
         for study in chest_sets if encoder.spec.kind is None else ():

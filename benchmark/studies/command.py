@@ -38,6 +38,7 @@ def run_study(
     ] = None,
     task: Annotated[str | None, typer.Option(help="For your own images: the task that the labels answer.")] = None,
     labels: labelled.Labels = None,
+    everyone_tested: labelled.EveryoneTested = False,
     positive: labelled.Positive = None,
     negative: labelled.Negative = None,
     file_column: labelled.FileColumn = None,

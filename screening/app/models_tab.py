@@ -1,7 +1,9 @@
 """Get models: what each model still needs, and the buttons that supply it."""
 
 import threading
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import gradio as gr
@@ -32,33 +34,39 @@ def _known(task: str, model: str) -> Spec:
     return entry.spec
 
 
-def _reporting(bar: gr.Progress, stop: threading.Event) -> Progress:
-    stop.clear()
-    steps: list[str] = []
-    shown_at = 0.0
+class _Job:
+    """The one job that runs at a time. Gradio's own bar shows no words for a step of unknown length."""
 
-    def report(step: str, done: int, total: int) -> None:
-        nonlocal shown_at
-        if stop.is_set() or widgets.closing.is_set():
+    def __init__(self) -> None:
+        self.stop, self._step = threading.Event(), ("", 0, 0)
+
+    @contextmanager
+    def running(self) -> Iterator[Progress]:
+        self.stop.clear()
+        try:
+            yield self._report
+        finally:
+            self._step = ("", 0, 0)
+
+    def _report(self, step: str, done: int, total: int) -> None:
+        if self.stop.is_set() or widgets.closing.is_set():
             raise ScreeningError("Cancelled. Start again to go on from where it stopped.")
-        if step not in steps:
-            steps.append(step)
-        elif time.monotonic() < shown_at + 0.3:
-            return
-        shown_at = time.monotonic()
-        bar(done / total if total else (len(steps), None), step)
+        self._step = (step, done, total)
 
-    return report
+    def shown(self) -> str:
+        step, done, total = self._step
+        return reports.render("model_progress.html", step=step, done=done, total=total) if step else ""
 
 
 def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
-    stop = threading.Event()
+    job, clock = _Job(), gr.Timer(0.5, active=False)
     with gr.Row():
         with gr.Column(scale=2, min_width=420):
             task = gr.Dropdown(widgets.task_choices(), value="tuberculosis", label="Task", filterable=False)
             chosen = gr.Radio(label="Model", elem_id="model-list")
         with gr.Column(scale=2, min_width=420):
             status = widgets.panel(elem_id="get-status")
+            underway = widgets.panel(elem_id="get-progress")
             about = widgets.panel(elem_id="model-needs")
             token = gr.Textbox(label="Access token", info="Used once, and not kept.", type="password", visible=False)
             get = gr.Button("Download and set up", variant="primary")
@@ -99,20 +107,18 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         return show(name, model, f"Done. {entry.model} still needs {entry.wanting}.")
 
     @widgets.guarded(status)
-    def download(name: str, model: str, secret: str, bar: gr.Progress = gr.Progress()) -> dict:  # noqa: B008
+    def download(name: str, model: str, secret: str) -> dict:
         spec = _known(name, model)
-        weights.install(spec, token=secret.strip() or None, with_libraries=True, progress=_reporting(bar, stop))
+        with job.running() as progress:
+            weights.install(spec, token=secret.strip() or None, with_libraries=True, progress=progress)
         return outcome(name, model)
 
     @widgets.guarded(status)
-    def make_profile(name: str, model: str, path: str, bar: gr.Progress = gr.Progress()) -> dict:  # noqa: B008
-        proposal = screening.calibrate(
-            widgets.chosen_folder(path),
-            name,
-            model=model,
-            device=screeners.device,
-            progress=widgets.reporting(bar, stop),
-        )
+    def make_profile(name: str, model: str, path: str) -> dict:
+        images = widgets.chosen_folder(path)
+        with job.running() as progress:
+            reading = partial(progress, "Reading the images")
+            proposal = screening.calibrate(images, name, model=model, device=screeners.device, progress=reading)
         auroc = f"On your held-out people its AUROC is {proposal.profile.home_figures[0].auroc}"
         if proposal.profile.refusal:
             raise ScreeningError(f"{auroc}: too near chance to give decisions. Add images, or choose another model.")
@@ -120,12 +126,13 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         return show(name, made, f"{made} is ready. {auroc}. Choose it as the model in the Screen tab.")
 
     @widgets.guarded(status)
-    def take_from(name: str, model: str, path: str, bar: gr.Progress = gr.Progress()) -> dict:  # noqa: B008
+    def take_from(name: str, model: str, path: str) -> dict:
         source = widgets.chosen_folder(path)
         if transfer.is_export(source):
             models = dict.fromkeys(profile.model.name for profile in transfer.import_model(source))
             return show(name, next(iter(models), model), f"Imported {', '.join(models) or 'the model'}.")
-        weights.install(_known(name, model), source, with_libraries=True, progress=_reporting(bar, stop))
+        with job.running() as progress:
+            weights.install(_known(name, model), source, with_libraries=True, progress=progress)
         return outcome(name, model)
 
     @widgets.guarded(status)
@@ -143,14 +150,16 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
         return show(name, model, "Removed. Its profiles are kept.")
 
     outputs = [task, chosen, about, token, get, cancel, fitting, status]
-    looking = {"concurrency_id": "model-list", "show_progress": "hidden", "trigger_mode": "always_last"}
-    working = {"concurrency_id": "model-jobs", "show_progress_on": about}
-    gr.on([tab.select, task.input, chosen.input], show, [task, chosen], outputs, preprocess=False, **looking)
-    gr.on([get.click, fit.click, take.click], None, None, status, js="() => ''")  # the last outcome is not this one's
-    get.click(download, [task, chosen, token], outputs, **working)
-    fit.click(make_profile, [task, chosen, labelled], outputs, **working)
-    take.click(take_from, [task, chosen, folder], outputs, **working)
+    listing = {"concurrency_id": "model-list", "show_progress": "hidden", "trigger_mode": "always_last"}
+    working = {"concurrency_id": "model-jobs", "show_progress": "hidden"}
+    gr.on([tab.select, task.input, chosen.input], show, [task, chosen], outputs, preprocess=False, **listing)
+    clock.tick(job.shown, None, underway, show_progress="hidden", queue=False)
+    tab.select(lambda: gr.Timer(active=bool(job.shown())), None, clock, queue=False)  # after a reload
+    for button, handler, detail in ((get, download, token), (fit, make_profile, labelled), (take, take_from, folder)):
+        started = button.click(lambda: ("", gr.Timer(active=True)), None, [status, clock], queue=False)
+        finished = started.then(handler, [task, chosen, detail], outputs, **working)
+        finished.then(lambda: ("", gr.Timer(active=False)), None, [underway, clock], queue=False)
     export.click(export_to, [task, chosen, folder], outputs, **working)
     ask = "(task, model) => [task, confirm(`Remove ${model} from this computer?`) ? model : null]"
     remove.click(delete, [task, chosen], outputs, js=ask, **working)
-    cancel.click(lambda: stop.set(), queue=False)
+    cancel.click(lambda: job.stop.set(), queue=False)

@@ -59,7 +59,7 @@ class Spec(Record):
     @property
     def downloads(self) -> dict[str, tuple[Hub, str]]:
         """Each file's place in `folder`, with its repository and its name there. The weights come last."""
-        found = {}
+        found: dict[str, tuple[Hub, str]] = {}
         if self.text_hub:
             found |= {f"text/{name}": (self.text_hub, name) for name in self.text_hub.files}
         if self.hub:

@@ -44,8 +44,7 @@ def test_a_gated_model_is_downloaded_and_given_a_profile(page, app_store, hub, t
     expect(status).to_contain_text("needs an access token")
     page.get_by_test_id("password").fill(hub.token)
     press(page, "Download and set up")
-    expect(page.get_by_text("Checking mine")).to_be_visible()
-    page.screenshot(path="/tmp/f-out/tab2.png")
+    expect(page.locator("#get-progress")).to_contain_text("Checking mine")
     expect(status).to_contain_text("mine-probe still needs a profile", timeout=120_000)
 
     folder = made_up_site(tmp_path / "site", 40)

@@ -32,7 +32,7 @@ def folder(tmp_path_factory):
 
 
 def benchmark(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(app, [*map(str, arguments), "--everyone-tested"], catch_exceptions=False)
 
 
 def test_the_plain_install_runs_the_shipped_encoders_and_installs_a_profile(folder, tmp_path, monkeypatch):
