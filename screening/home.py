@@ -9,7 +9,8 @@ from typing import BinaryIO
 
 import platformdirs
 
-from screening.core.errors import ScreeningError
+from screening.core.errors import ScreeningError, about_file
+from screening.core.language import _
 
 SHIPPED = Path(__file__).parent.parent / "calibration_profiles"
 
@@ -21,10 +22,13 @@ def folder(name: str) -> Path:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         (root / name).mkdir(mode=0o700, exist_ok=True)
     except OSError as error:
-        raise ScreeningError(
-            f"The folder where screening keeps its records, {root}, cannot be written to ({error.strerror}). "
-            "Make it writable, or name another in SCREENING_HOME."
-        ) from error
+        failure = ScreeningError(
+            _("The folder where screening keeps its records cannot be written to ({cause}).").format(
+                cause=error.strerror
+            )
+        )
+        failure.add_note(f"Make {root} writable, or name another in SCREENING_HOME.")
+        raise failure from error
     return (root / name).resolve()
 
 
@@ -52,7 +56,10 @@ def write(path: Path, content: str | bytes) -> None:
 
 
 def unwritable(path: Path, error: OSError) -> ScreeningError:
-    return ScreeningError(
-        f"Cannot write {path}: {error.strerror}. Close it if it is open in Excel, "
-        "check that the disk has room and may be written to, and try again."
+    return about_file(
+        _(
+            "Cannot write {file}: {cause}. Close it if it is open in Excel, check that the disk has room "
+            "and may be written to, and try again."
+        ).format(file=path.name, cause=error.strerror),
+        path,
     )

@@ -36,6 +36,7 @@ class Connections(Record):
 
 class Settings(Record):
     clinic: str = ""  # its name, for the slip
+    language: str = ""  # blank for the browser's
     operator: str = ""  # who last worked at this computer
     tasks: tuple[str, ...] = ("tuberculosis",)  # last chosen on the Screen tab
     models: dict[str, str] = Field(default_factory=dict)  # by task, where it is not the active profile's

@@ -6,28 +6,29 @@ from screening import reports
 from screening.app import widgets
 from screening.app.clinic import runs
 from screening.core.errors import ScreeningError
+from screening.core.language import Phrase, _
 from screening.intake.preview import preview
 
 _GROUPINGS = [
-    ("Do not group", ""),
-    ("DICOM patient ID", "dicom"),
-    ("Sub-folder", "folder"),
-    ("File name, such as 13_left", "name"),
-    ("A table", "table"),
+    (Phrase("Do not group"), ""),
+    (Phrase("DICOM patient ID"), "dicom"),
+    (Phrase("Sub-folder"), "folder"),
+    (Phrase("File name, such as 13_left"), "name"),
+    (Phrase("A table"), "table"),
 ]
 
 
 def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     with gr.Row():
         with gr.Column(scale=2, min_width=380):
-            folder = widgets.folder_picker("Folder")
-            tasks = gr.Dropdown(widgets.task_choices(), value=["tuberculosis"], multiselect=True, label="Tasks")
+            folder = widgets.folder_picker(_("Folder"))
+            tasks = gr.Dropdown(widgets.task_choices(), value=["tuberculosis"], multiselect=True, label=_("Tasks"))
             with gr.Row():
-                model = gr.Dropdown(widgets.model_choices("tuberculosis"), value="", label="Model", filterable=False)
-                grouping = gr.Dropdown(_GROUPINGS, value="", label="Group into people by", filterable=False)
-            table = gr.File(label="Table with file and person columns", visible=False, height=110, elem_id="people")
-            record = gr.Checkbox(label="Record the visits in the register")
-            start = gr.Button("Score folder", variant="primary")
+                model = gr.Dropdown(widgets.model_choices("tuberculosis"), value="", label=_("Model"), filterable=False)
+                grouping = gr.Dropdown(_GROUPINGS, value="", label=_("Group into people by"), filterable=False)
+            table = gr.File(label=_("Table with file and person columns"), visible=False, height=110, elem_id="people")
+            record = gr.Checkbox(label=_("Record the visits in the register"))
+            start = gr.Button(_("Score folder"), variant="primary")
         with gr.Column(scale=3):
             status = widgets.panel(elem_id="batch-status")
             widgets.live_panel('<div class="clinic"></div>', "page.watchRuns(element)", elem_id="runs")
@@ -42,9 +43,9 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
     @widgets.guarded(status)
     def run(path: str, names: list[str], model: str, how: str, table: str | None, record: bool) -> dict:
         if not names:
-            raise ScreeningError("Choose a task.")
+            raise ScreeningError(_("Choose a task."))
         if how == "table" and not table:
-            raise ScreeningError("Add the table that says whose each file is.")
+            raise ScreeningError(_("Add the table that says whose each file is."))
         chosen = [screeners.get(name, model if len(names) == 1 else "", batch=True) for name in names]
         runs.start(widgets.chosen_folder(path), chosen, table if how == "table" else how or None, record=record)
         return {status: ""}

@@ -5,6 +5,7 @@ import threading
 
 from screening import settings
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.pipeline.screener import Screeners
 from screening.station.running import Station
 
@@ -55,4 +56,4 @@ def problems() -> list[str]:
 
 def problem() -> str:
     """For the Screen tab, which asks again and again. Blank when all is well."""
-    return " ".join(problems())
+    return " ".join(map(_, problems()))

@@ -7,12 +7,16 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from screening.app.translation import site_language
+from screening.core import language
+from screening.core.language import Phrase, _
+
 _POLICY = (
     "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; "
     "frame-ancestors 'none'; form-action 'self'; base-uri 'self'"
 )
 _STARTING = "/gradio_api/startup-events"  # Gradio calls this on itself; it tells nothing
-_NO_KEY = "Open Screening by starting it again, or with the whole address that it printed, which holds its key."
+_NO_KEY = Phrase("Open Screening by starting it again, or with the whole address that it printed, which holds its key.")
 
 
 def _from_this_page(scope: Scope) -> bool:
@@ -58,4 +62,5 @@ class Guard:
         elif in_address or self._is_key(request.cookies.get(cookie, "")) or scope["path"] == _STARTING:
             await self.app(scope, receive, with_policy)
         else:
-            await PlainTextResponse(_NO_KEY, 401)(scope, receive, send)
+            with language.using(site_language(request.headers.get("accept-language", ""))):
+                await PlainTextResponse(_(_NO_KEY), 401)(scope, receive, send)

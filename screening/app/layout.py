@@ -1,4 +1,4 @@
-"""The page: its tabs, and how it looks."""
+"""The page: its tabs, and how it looks. It is built in English; see `translation`."""
 
 from collections.abc import Callable
 
@@ -18,6 +18,8 @@ from screening.app import (
     threshold_tab,
     widgets,
 )
+from screening.app.translation import remade
+from screening.core.language import Phrase, _
 
 Builder = Callable[[gr.Tab, widgets.Screeners], None]
 
@@ -27,35 +29,39 @@ THEME = gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], 
 HEAD = '<link rel="stylesheet" href="/clinic/static/clinic.css"><script src="/clinic/viewer.js"></script>'
 
 _MODELS: dict[str, Builder] = {
-    "Profiles": profiles_tab.build,
-    "Threshold": threshold_tab.build,
-    "Calibrate": calibrate_tab.build,
-    "Evaluate": evaluate_tab.build,
-    "Get models": models_tab.build,
+    Phrase("Profiles"): profiles_tab.build,
+    Phrase("Threshold"): threshold_tab.build,
+    Phrase("Calibrate"): calibrate_tab.build,
+    Phrase("Evaluate"): evaluate_tab.build,
+    Phrase("Get models"): models_tab.build,
 }
 _SETTINGS: dict[str, Builder] = {
-    "Clinic": settings_tab.build_clinic,
-    "Records": settings_tab.build_records,
-    "Connections": station_tab.build,
+    Phrase("Clinic"): settings_tab.build_clinic,
+    Phrase("Records"): settings_tab.build_records,
+    Phrase("Connections"): station_tab.build,
 }
 
 
 def build(screeners: widgets.Screeners, leave: Callable[[], None]) -> gr.Blocks:
     with gr.Blocks(title="Screening", analytics_enabled=False, fill_width=True) as page:
         with gr.Row(elem_id="masthead"):
-            widgets.live_panel(reports.render("clinic/masthead.html"), "page.start()")
-            quit_button = gr.Button("Quit", size="sm", scale=0, min_width=70)
+            widgets.live_panel(remade(reports.render, "clinic/masthead.html"), "page.start()")
+            quit_button = gr.Button(_("Quit"), size="sm", scale=0, min_width=70)
         quit_button.click(lambda: leave(), queue=False).then(None, js=widgets.in_page("page.stop()"))
-        with gr.Tab("Screen", id="screen"):
-            widgets.live_panel(reports.render("clinic/screen.html"), "new page.Screen(element)", elem_id="screen")
-        with gr.Tab("Worklist", id="worklist"):
-            widgets.live_panel(reports.render("clinic/worklist.html"), "new page.Worklist(element)", elem_id="worklist")
-        with gr.Tab("Batch", id="batch") as tab:
+        with gr.Tab(_("Screen"), id="screen"):
+            widgets.live_panel(
+                remade(reports.render, "clinic/screen.html"), "new page.Screen(element)", elem_id="screen"
+            )
+        with gr.Tab(_("Worklist"), id="worklist"):
+            widgets.live_panel(
+                remade(reports.render, "clinic/worklist.html"), "new page.Worklist(element)", elem_id="worklist"
+            )
+        with gr.Tab(_("Batch"), id="batch") as tab:
             batch_tab.build(tab, screeners)
-        with gr.Tab("Results", id="results") as tab:
+        with gr.Tab(_("Results"), id="results") as tab:
             results_tab.build(tab, screeners)
-        _group("Models", _MODELS, screeners)
-        _group("Settings", _SETTINGS, screeners)
+        _group(_("Models"), _MODELS, screeners)
+        _group(_("Settings"), _SETTINGS, screeners)
     return page
 
 

@@ -7,6 +7,7 @@ import gradio as gr
 
 from screening import reports, settings
 from screening.app import widgets
+from screening.app.translation import remade
 from screening.core.errors import ScreeningError
 from screening.core.language import _, ngettext
 from screening.intake.confirmed import importing
@@ -24,9 +25,7 @@ class ImportForm:
             with gr.Column(scale=2):
                 self._draw_controls()
             with gr.Column(scale=3):
-                advice = _("Choose a table with a patient ID and a result in each row, and dates if there are any.")
-                self.empty = widgets.message(advice, "empty")
-                self.summary = widgets.panel(self.empty, elem_id="import-summary")
+                self.summary = widgets.panel(remade(_invitation), elem_id="import-summary")
         self._connect()
 
     def _draw_controls(self) -> None:
@@ -81,7 +80,7 @@ class ImportForm:
     def _run(self, given: dict, *, recorded: bool) -> dict:
         idle = {self.go: gr.update(interactive=False), self.download: gr.update(value=None, interactive=False)}
         if not given[self.table]:
-            return idle | {self.summary: self.empty, self.words: gr.update(choices=[], value=None)}
+            return idle | {self.summary: _invitation(), self.words: gr.update(choices=[], value=None)}
         person, result, day = (given[column] or None for column in self.columns)
         layout = Layout(id_column=person, result_column=result, date_column=day, dates=given[self.dates] or None)
         try:
@@ -116,6 +115,11 @@ class ImportForm:
         }
 
 
+def _invitation() -> str:
+    advice = _("Choose a table with a patient ID and a result in each row, and dates if there are any.")
+    return widgets.message(advice, "empty")
+
+
 def _fresh_layout(table: str | None) -> list:
     """What was chosen for one table does not hold for the next."""
     try:
@@ -126,8 +130,12 @@ def _fresh_layout(table: str | None) -> list:
 
 
 def _days_choice(label: str, default: str, days: tuple[int, ...]) -> gr.Dropdown:
-    others = [(ngettext("{count} day", "{count} days", count).format(count=count), count) for count in days]
+    others = [(remade(_days, count), count) for count in days]
     return gr.Dropdown([(default, 0), *others], value=0, label=label, filterable=False)
+
+
+def _days(count: int) -> str:
+    return ngettext("{count} day", "{count} days", count).format(count=count)
 
 
 def _column_choices(found: list[str]) -> list[tuple[str, str]]:

@@ -71,11 +71,13 @@ def _run(port: int | None, browser: bool, device: Device, running: Path) -> None
     from screening.app.clinic import routes
     from screening.app.clinic.desk import Desk, Screeners
     from screening.app.guard import Guard
+    from screening.app.translation import Translator
 
     desk, finished, key = Desk(Screeners(device), running), threading.Event(), secrets.token_urlsafe(24)
     if device in ("cuda", "mps"):
         desk.screeners.get("tuberculosis")  # an absent device is an error now, not at the first patient
     page = layout.build(desk.screeners, finished.set)
+    middleware = [Middleware(Guard, key=key), Middleware(Translator, page=page)]
     try:
         _, address, _ = page.launch(
             server_name="127.0.0.1",
@@ -93,7 +95,7 @@ def _run(port: int | None, browser: bool, device: Device, running: Path) -> None
             css=reports.STYLE,
             head=layout.HEAD,
             favicon_path=_HERE / "icon.png",
-            app_kwargs={"middleware": [Middleware(Guard, key=key)], "routes": [Mount("/clinic", routes.build(desk))]},
+            app_kwargs={"middleware": middleware, "routes": [Mount("/clinic", routes.build(desk))]},
         )
     except OSError as error:
         raise ScreeningError(f"The app cannot listen on port {port or 7860}. Choose another with --port.") from error

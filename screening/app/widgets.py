@@ -1,7 +1,6 @@
 """Parts that several tabs use."""
 
 import functools
-import logging
 import os
 import string
 import tempfile
@@ -14,7 +13,10 @@ import gradio as gr
 
 from screening import reports
 from screening.app.clinic.desk import Screeners
+from screening.app.failures import explained
+from screening.app.translation import remade
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.profiles import readiness, store
 
 __all__ = ["Screeners"]
@@ -52,11 +54,8 @@ def guarded(output: gr.HTML) -> Callable[[Callable], Callable]:
         def run(*arguments: Any, **options: Any) -> Any:
             try:
                 return handler(*arguments, **options)
-            except (ScreeningError, OSError) as error:
-                return {output: message(error, "problem")}
             except Exception as error:
-                logging.exception("Unexpected failure")
-                return {output: message(f"Something went wrong, and there is no result ({error!r}).", "problem")}
+                return {output: message(explained(error), "problem")}
 
         return run
 
@@ -68,24 +67,28 @@ def task_choices() -> list[tuple[str, str]]:
     for name in store.task_names():
         try:
             task = store.task(name)
-            found.append((f"{'Chest' if task.kind == 'chest' else 'Eye'}: {task.title}", name))
+            found.append((remade(_task_title, task.kind, task.title), name))
         except ScreeningError:  # choosing it shows what is wrong
-            found.append((f"Damaged: {name}", name))
+            found.append((_("Damaged: {task}").format(task=name), name))
     return sorted(found)
+
+
+def _task_title(kind: str, title: str) -> str:
+    return (_("Chest: {task}") if kind == "chest" else _("Eye: {task}")).format(task=_(title))
 
 
 def model_choices(task: str) -> list[tuple[str, str]]:
     """The blank value stands for the active profile, whichever that is when an image is scored."""
     try:
-        others = [(entry.label, entry.model) for entry in readiness.models(store.task(task))]
+        others = [(remade(getattr, entry, "label"), entry.model) for entry in readiness.models(store.task(task))]
     except ScreeningError:
         others = []
-    return [("Active model", ""), *others]
+    return [(_("Active model"), ""), *others]
 
 
 def task_and_model(tab: gr.Tab) -> tuple[gr.Dropdown, gr.Dropdown]:
-    task = gr.Dropdown(task_choices(), value="tuberculosis", label="Task", filterable=False)
-    model = gr.Dropdown(model_choices("tuberculosis"), value="", label="Model", filterable=False)
+    task = gr.Dropdown(task_choices(), value="tuberculosis", label=_("Task"), filterable=False)
+    model = gr.Dropdown(model_choices("tuberculosis"), value="", label=_("Model"), filterable=False)
     task.change(lambda name: gr.update(choices=model_choices(name), value=""), task, model, show_progress="hidden")
     tab.select(
         lambda name: (gr.update(choices=task_choices()), gr.update(choices=model_choices(name))),
@@ -99,8 +102,9 @@ def task_and_model(tab: gr.Tab) -> tuple[gr.Dropdown, gr.Dropdown]:
 def folder_picker(label: str) -> gr.Textbox:
     """A path may be pasted, or reached through the list beside it. The box alone says which folder is meant."""
     with gr.Group():
-        box = gr.Textbox(label=label, placeholder="Paste its path, or browse below", max_lines=1)
-        browse = gr.Dropdown(_places(""), value="", label=f"Browse for: {label}", show_label=False, filterable=False)
+        box = gr.Textbox(label=label, placeholder=_("Paste its path, or browse below"), max_lines=1)
+        name = remade(lambda: _("Browse for: {label}").format(label=_(label)))
+        browse = gr.Dropdown(_places(""), value="", label=name, show_label=False, filterable=False)
     browse.select(None, browse, box, js="path => path")
     box.change(
         lambda path: gr.update(choices=_places(path), value=path),
@@ -119,13 +123,17 @@ def _places(path: str) -> list[tuple[str, str]]:
     except OSError:
         inside = []
     drives = [f"{letter}:\\" for letter in string.ascii_uppercase] if os.name == "nt" else _MOUNTS
-    listed = {path: "Browse…", str(here.parent): "↑ Up one folder"} | {
+    listed = {path: _("Browse…"), str(here.parent): _("↑ Up one folder")} | {
         sub: f"→ {Path(sub).name}" for sub in inside[:500]
     }
     for place in (str(Path.home()), *drives):
         if Path(place).is_dir():
-            listed.setdefault(place, f"Go to {place}")
+            listed.setdefault(place, remade(_go_to, place))
     return [(text, value) for value, text in listed.items()]
+
+
+def _go_to(place: str) -> str:
+    return _("Go to {place}").format(place=place)
 
 
 def _typed_path(path: str) -> Path:
@@ -139,9 +147,9 @@ def is_chosen(path: str | None) -> bool:
 
 def chosen_folder(path: str | None) -> Path:
     if not path or not path.strip() or _typed_path(path) == Path.home():
-        raise ScreeningError("Choose a folder.")
+        raise ScreeningError(_("Choose a folder."))
     if not is_chosen(path):
-        raise ScreeningError(f"There is no folder {_typed_path(path)}.")
+        raise ScreeningError(_("There is no folder {folder}.").format(folder=_typed_path(path)))
     return _typed_path(path)
 
 

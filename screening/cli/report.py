@@ -18,6 +18,8 @@ def report(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Write a page that counts who was screened, referred, tested and confirmed. It names nobody."""
+    from screening import settings
+    from screening.core import language
     from screening.core.period import Period
     from screening.profiles import store
     from screening.register import Register
@@ -33,7 +35,8 @@ def report(
     except NotOurs:
         check_new(table, overwrite)
     made.write_csv(table)
-    made.write_html(page)
+    with language.using(language.choose(settings.load().language)):
+        made.write_html(page)
     counts = ("screened", "not_assessed", "referred", "tested", "confirmed", "pending")
     print(f"{made.first} to {made.last}: {', '.join(f'{made.total[n]} {n}'.replace('_', ' ') for n in counts)}.")
     for drift in made.drifts:

@@ -1,8 +1,10 @@
 """Failures whose message is written for the user."""
 
 import os
+from pathlib import Path
 
 from screening.core.header import Header
+from screening.core.language import _
 from screening.core.reasons import Code, Reason
 
 
@@ -15,6 +17,18 @@ def with_advice(message: str, arguments: str) -> ScreeningError:
     failure = ScreeningError(message)
     failure.add_note(f"Or run: {os.environ.get('SCREENING_COMMAND', 'screening')} {arguments}")
     return failure
+
+
+def about_file(message: str, path: Path) -> ScreeningError:
+    """The message names the file. Its whole path is a note, which the app does not show."""
+    failure = ScreeningError(message)
+    failure.add_note(f"It is {path}")
+    return failure
+
+
+def shown(error: Exception) -> str:
+    """An error's message, in the current language."""
+    return error.reason.translated if isinstance(error, CannotAssess) else _(str(error))
 
 
 class CannotAssess(Exception):

@@ -4,6 +4,7 @@ from datetime import date
 from typing import NamedTuple
 
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 
 
 class Period(NamedTuple):
@@ -17,9 +18,9 @@ class Period(NamedTuple):
                 date.fromisoformat(str(first or date.min)[:10]), date.fromisoformat(str(last or date.max)[:10])
             )
         except ValueError as error:
-            raise ScreeningError("Write a date with its year first, such as 2027-03-31.") from error
+            raise ScreeningError(_("Write a date with its year first, such as 2027-03-31.")) from error
         if period.first > period.last:
-            raise ScreeningError("The period ends before it starts.")
+            raise ScreeningError(_("The period ends before it starts."))
         return period
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto, unique
 from typing import Any
 
+from screening.core.language import _
+
 
 class Effect(Enum):
     """What a file without a verdict means for its visit."""
@@ -158,6 +160,12 @@ class Reason:
 
     def __str__(self) -> str:
         return self.code.sentence.format(**self.values)
+
+    @property
+    def translated(self) -> str:
+        """For the screen and the slip. `str` is always English."""
+        values = {name: value.translated if isinstance(value, Reason) else value for name, value in self.values.items()}
+        return _(self.code.sentence).format(**values)
 
     @property
     def root(self) -> Code:

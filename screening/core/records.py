@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
-from screening.core.errors import ScreeningError
+from screening.core.errors import ScreeningError, about_file
+from screening.core.language import _
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,99}$")]
 Kind = Literal["chest", "fundus"]
@@ -25,7 +26,11 @@ class Record(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"])) or "content"
-            raise ScreeningError(f"{origin} is damaged or incomplete ({place}: {first['msg']}).") from error
+            name = origin.name if isinstance(origin, Path) else origin
+            message = _("{file} is damaged or incomplete ({place}: {cause}).").format(
+                file=name, place=place, cause=first["msg"]
+            )
+            raise (about_file(message, origin) if isinstance(origin, Path) else ScreeningError(message)) from error
 
 
 def read_fields(path: Path) -> dict[str, Any]:
@@ -33,4 +38,4 @@ def read_fields(path: Path) -> dict[str, Any]:
     try:
         return dict((tomllib if path.suffix == ".toml" else json).loads(path.read_text(encoding="utf-8-sig")))
     except (ValueError, TypeError) as error:
-        raise ScreeningError(f"{path} is damaged: {error}.") from error
+        raise about_file(_("{file} is damaged: {cause}.").format(file=path.name, cause=error), path) from error

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from screening.core import names
 from screening.core.errors import ScreeningError
 from screening.core.header import Header, Side
+from screening.core.language import _
 from screening.core.records import Kind
 from screening.core.results import WORDS, Decision, Result
 
@@ -78,7 +79,7 @@ class Visit:
         for file in self.files:
             if file.id == file_id:
                 return file
-        raise ScreeningError("This file is no longer in the visit.")
+        raise ScreeningError(_("This file is no longer in the visit."))
 
     def with_details_of(self, header: Header) -> "Visit":
         """What a header says fills what is still blank."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from screening import settings
 from screening.core.errors import ScreeningError
 from screening.core.header import Header
+from screening.core.language import _
 from screening.core.reasons import Reason
 from screening.core.results import COLUMNS, Result
 from screening.core.visits import Visit, VisitFile
@@ -50,10 +51,10 @@ class Batch:
         unfamiliar = [r.unfamiliar for r in self.results if r.task == task and r.probability is not None]
         if len(unfamiliar) < _SHIFTED_FEWEST or sum(unfamiliar) < _SHIFTED_SHARE * len(unfamiliar):
             return None
-        return (
-            f"These images are unlike those the {task} profile was fitted on ({sum(unfamiliar)} of {len(unfamiliar)} "
-            "look unfamiliar), so its threshold may miss cases here. Recalibrate on this site's own images."
-        )
+        return _(
+            "These images are unlike those the {task} profile was fitted on ({count} of {total} look "
+            "unfamiliar), so its threshold may miss cases here. Recalibrate on this site's own images."
+        ).format(task=task, count=sum(unfamiliar), total=len(unfamiliar))
 
     def to_frame(self, *, people: bool = False) -> "pd.DataFrame":
         """The CSV's rows, or those of the CSV by person."""
@@ -92,12 +93,12 @@ def score_folder(
     if identify and not people:
         raise ScreeningError("Names go only in the CSV by person, so --identify needs --people.")
     if len({screener.profile.task.kind for screener in screeners}) != 1:
-        raise ScreeningError("Choose tasks for one kind of image: either chest films or fundus photographs.")
+        raise ScreeningError(_("Choose tasks for one kind of image: either chest films or fundus photographs."))
     if heat and folder.resolve().is_relative_to(heat.resolve()):
         raise ScreeningError("The overlays need a folder of their own, apart from the images.")
     found = walk(folder, [*outputs.all_files(out), *filter(None, [heat])], empty_folders=True)
     if not (entries := [entry for entry in found if not entry.name.endswith("/")]):
-        raise ScreeningError(f"There are no files in {folder}.")
+        raise ScreeningError(_("There are no files in {folder}.").format(folder=folder))
     grouping = Grouping(people or "", folder, [entry.name for entry in found])
     records = Register()
     if register:
@@ -118,8 +119,10 @@ def score_folder(
                     journal.discard()
         except sqlite3.Error as error:
             raise ScreeningError(
-                f"Results cannot be saved as they are made ({error}). Check that the disk of screening's own folder "
-                "has room and may be written to, and run again; finished work is kept."
+                _(
+                    "Results cannot be saved as they are made ({cause}). Check that the disk of screening's own "
+                    "folder has room and may be written to, and run again; finished work is kept."
+                ).format(cause=error)
             ) from error
         files = [one.file for one in scored]
         visits = grouping.visits(files, screeners[0].profile.task.kind, unassessed)

@@ -7,6 +7,7 @@ from pathlib import Path
 from screening.core import names
 from screening.core.errors import ScreeningError
 from screening.core.header import Side
+from screening.core.language import Phrase, _
 from screening.core.reasons import Code
 from screening.tables.dates import read_dates
 from screening.tables.files import read_file_table
@@ -40,18 +41,27 @@ def read_listing(path: Path, files: Files) -> Listing:
             f"People are grouped by `dicom`, `folder`, `name` or a table, and there is no table {path}."
         )
     table = read_file_table(path, files)
-    person = table.column(PERSON, role="person") or table.column("id", role="person")
+    person = table.column(PERSON, role=Phrase("person")) or table.column("id", role=Phrase("person"))
     if not person:
-        raise ScreeningError(f"{path.name} needs a column called `person`. It has: {', '.join(table.header)}.")
-    side, date, age = table.column(SIDE, role="side"), table.column(_DATE, role="date"), table.column(_AGE, role="age")
+        raise ScreeningError(
+            _("{file} needs a column called `person`. It has: {columns}.").format(
+                file=path.name, columns=", ".join(table.header)
+            )
+        )
+    side, date, age = (
+        table.column(SIDE, role=Phrase("side")),
+        table.column(_DATE, role=Phrase("date")),
+        table.column(_AGE, role=Phrase("age")),
+    )
     days = read_dates(table, date) if date else {}
     listing, spellings = Listing(notice=table.notice), dict[str, str]()
     for row in table.rows:
         listed = table.listed(row)
         if listed and not row[person]:
-            raise _fault(table, row, "has a file but no person. Fill in every row")
+            raise _fault(table, row, _("In {table}, {place} has a file but no person. Fill in every row."))
         if listed and row[date] and row[date] not in days:
-            raise _fault(table, row, f"has the date '{row[date]}', which is not understood. Write it as 2027-01-31")
+            problem = _("In {table}, {place} has the date '{cell}', which is not understood. Write it as 2027-01-31.")
+            raise _fault(table, row, problem, row[date])
         if not row[person]:
             continue
         who = spellings.setdefault(plain(row[person]), row[person])
@@ -63,9 +73,11 @@ def read_listing(path: Path, files: Files) -> Listing:
             if not found:
                 listing.missing.append((cell, owner, Code.LISTED_BUT_ABSENT))
             elif len(found) > 1:
-                raise _fault(table, row, f"names '{cell}', which matches several files. Give its folder too")
+                problem = _("In {table}, {place} names '{cell}', which matches several files. Give its folder too.")
+                raise _fault(table, row, problem, cell)
             elif listing.owners.setdefault(found[0], owner) != owner:
-                raise _fault(table, row, f"names '{cell}' again, with another person, date, eye or age")
+                problem = _("In {table}, {place} names '{cell}' again, with another person, date, eye or age.")
+                raise _fault(table, row, problem, cell)
     return listing
 
 
@@ -77,5 +89,5 @@ def _years(cell: str) -> float | None:
     return float(match[1].replace(",", ".")) / {"d": 365.25, "w": 52.18, "m": 12}.get(match[2], 1)
 
 
-def _fault(table: Table, row: Row, what: str) -> ScreeningError:
-    return ScreeningError(f"In {table.path.name}, {row.place} {what}.")
+def _fault(table: Table, row: Row, problem: str, cell: str = "") -> ScreeningError:
+    return ScreeningError(problem.format(table=table.path.name, place=_(row.place), cell=cell))

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from screening.core import names
 from screening.core.errors import ScreeningError
 from screening.core.header import Header
+from screening.core.language import _
 from screening.core.reasons import Code, Reason
 from screening.core.records import Kind
 from screening.core.results import Result
@@ -94,7 +95,9 @@ class Grouping:
         try:
             return parse_dates(places)
         except ScreeningError:
-            self.notices.append(f"Dates in names, such as {min(places)}, were read with the day first.")
+            self.notices.append(
+                _("Dates in names, such as {file}, were read with the day first.").format(file=min(places))
+            )
             return parse_dates(places, "day-first")
 
     def _day_in_path(self, name: str, person: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from screening.core import names
 from screening.core.header import Header
+from screening.core.language import Phrase, _
 from screening.intake.people import Grouping
 from screening.intake.walk import walk
 from screening.pipeline.scan import Scan
@@ -14,11 +15,11 @@ from screening.tables.matching import has_picture_suffix
 
 _HEADERS_READ = 200
 _MANY = 16  # images at one visit
-_SOURCES = {
-    "dicom": "have no DICOM patient ID",
-    "folder": "are not in a person's folder",
-    "name": "have no person in their names",
-    "table": "are not in the table",
+_ALONE = {
+    "dicom": Phrase("{count} of {total} files have no DICOM patient ID, such as {file}, so each stands alone."),
+    "folder": Phrase("{count} of {total} files are not in a person's folder, such as {file}, so each stands alone."),
+    "name": Phrase("{count} of {total} files have no person in their names, such as {file}, so each stands alone."),
+    "table": Phrase("{count} of {total} files are not in the table, such as {file}, so each stands alone."),
 }
 
 
@@ -47,13 +48,15 @@ def doubts(grouping: Grouping, visits: Mapping[tuple[str, str], Sequence[str]]) 
     total = sum(map(len, visits.values()))
     alone = [name for (person, _), files in visits.items() if not person for name in files]
     if alone and grouping.how:
-        unsuited = " This way of grouping does not fit the folder." if 2 * len(alone) > total else ""
-        counted = f"{len(alone)} of {total} files {_SOURCES[grouping.how]}"
-        found.append(f"{counted}, such as {alone[0]}, so each stands alone.{unsuited}")
+        unsuited = " " + _("This way of grouping does not fit the folder.") if 2 * len(alone) > total else ""
+        found.append(_(_ALONE[grouping.how]).format(count=len(alone), total=total, file=alone[0]) + unsuited)
     owned = {person: files for (person, _), files in visits.items() if person}
     if crowded := [person for person, files in owned.items() if len(files) > _MANY or len(names.people_in(files)) > 1]:
+        whose = _("{id} and {count} more").format(id=crowded[0], count=len(crowded) - 1) if crowded[1:] else crowded[0]
         found.append(
-            f"The files of {crowded[0]}{f' and {len(crowded) - 1} more' if crowded[1:] else ''} may be of several "
-            "people, going by their number or their names. This way of grouping may not fit the folder."
+            _(
+                "The files of {whose} may be of several people, going by their number or their names. This "
+                "way of grouping may not fit the folder."
+            ).format(whose=whose)
         )
     return found

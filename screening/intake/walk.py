@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from screening.core.errors import CannotAssess, ScreeningError
+from screening.core.language import _
 from screening.core.reasons import Code
 
 
@@ -19,7 +20,9 @@ def walk(folder: Path, leave_out: Collection[Path] = (), *, empty_folders: bool 
     try:
         entries = list(_below(str(folder.resolve()), "", (), {str(path.resolve()) for path in leave_out}))
     except OSError as error:
-        raise ScreeningError(f"Cannot open the folder {folder}: {error.strerror}.") from error
+        raise ScreeningError(
+            _("Cannot open the folder {folder}: {cause}.").format(folder=folder, cause=error.strerror)
+        ) from error
     return [entry for entry in entries if empty_folders or not entry.name.endswith("/")]
 
 

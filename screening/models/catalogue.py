@@ -8,6 +8,7 @@ from pydantic import Field, StringConstraints
 
 from screening import home
 from screening.core.errors import ScreeningError, with_advice
+from screening.core.language import _
 from screening.core.records import Kind, Name, Record, read_fields
 from screening.models.prepare import Preparation
 
@@ -68,7 +69,9 @@ class Spec(Record):
 
     def not_here(self) -> ScreeningError:
         return with_advice(
-            f"The weights of {self.title} are not on this computer. The app gets them under Models, Get models.",
+            _("The weights of {model} are not on this computer. The app gets them under Models, Get models.").format(
+                model=self.title
+            ),
             f"models install {self.name}",
         )
 
@@ -104,5 +107,9 @@ def available() -> dict[str, Spec]:
 
 def load(name: str) -> Spec:
     if name not in (specs := available()):
-        raise ScreeningError(f"There is no encoder '{name}' on this computer. There are: {', '.join(sorted(specs))}.")
+        raise ScreeningError(
+            _("There is no encoder '{encoder}' on this computer. There are: {encoders}.").format(
+                encoder=name, encoders=", ".join(sorted(specs))
+            )
+        )
     return specs[name]

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from screening import __version__, home
 from screening.core.errors import ScreeningError, with_advice
+from screening.core.language import _
 from screening.models.hub import Progress, check_room, quietly
 
 BUNDLE_FLAG = "--run-pip"
@@ -56,7 +57,7 @@ def _complete_bundled_packages(folder: Path) -> None:
 def require() -> None:
     if not present():
         raise with_advice(
-            "This needs the libraries for foundation models, which the app installs under Models, Get models.",
+            _("This needs the libraries for foundation models, which the app installs under Models, Get models."),
             "models libraries",
         )
 

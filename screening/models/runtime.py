@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 
 try:
     import onnxruntime
@@ -81,7 +82,9 @@ class Network:
         try:
             self._session = self._open([_CPU])
         except Exception as error:
-            raise ScreeningError(f"The model file {path.name} is missing or damaged. Install it again.") from error
+            raise ScreeningError(
+                _("The model file {file} is missing or damaged. Install it again.").format(file=path.name)
+            ) from error
         self._input = self._session.get_inputs()[0]
         self.shape = self._input.shape[1:]
         self.outputs = [node.name for node in self._session.get_outputs()]

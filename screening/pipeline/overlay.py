@@ -10,6 +10,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from screening import home
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.images.raster import OVERLAY_MARK
 from screening.models.prepare import Box, Views
 
@@ -26,7 +27,7 @@ def place(heat: np.ndarray, box: Box, size: tuple[int, int]) -> np.ndarray:
 def layer(views: Views, heat: np.ndarray, box: Box) -> Image.Image:
     """A transparent sheet to stretch over the picture. What the model did not see is dimmed, outside a white frame."""
     if not np.ptp(heat) > 0:
-        raise ScreeningError("No heat map: no part of the image raised the score more than another.")
+        raise ScreeningError(_("No heat map: no part of the image raised the score more than another."))
     size = views.shown.size
     left, top, right, bottom = (edge * size[0] / views.image.width for edge in box)
     frame = (round(left), round(top), round(right), round(bottom))

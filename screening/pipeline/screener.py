@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 from screening import tasks
-from screening.core.errors import CannotAssess, ScreeningError
+from screening.core.errors import CannotAssess, ScreeningError, shown
+from screening.core.language import _
 from screening.core.reasons import SKIPPED, Code, Reason
 from screening.core.results import Result
 from screening.models import catalogue, weights
@@ -27,8 +28,10 @@ def _usable_encoder(profile: Profile, encoder: Encoder) -> Encoder:
     """The profile's encoder, once the two are shown to belong together and to work on this computer."""
     if not profile.fits(encoder):
         raise ScreeningError(
-            f"The profile '{profile.name}' was fitted with other weights or preprocessing than '{profile.encoder}' "
-            "has here. Install the matching model, or calibrate again."
+            _(
+                "The profile '{profile}' was fitted with other weights or preprocessing than '{encoder}' has "
+                "here. Install the matching model, or calibrate again."
+            ).format(profile=profile.name, encoder=profile.encoder)
         )
     return encoder
 
@@ -129,10 +132,10 @@ class Screener:
     def heat(self, scan: Scan) -> tuple[np.ndarray, Box]:
         """Grad-CAM, and the part of the picture that it covers. Raises `ScreeningError` when there is none."""
         try:
-            _, encoded, features = self._encode(scan)
+            _sight, encoded, features = self._encode(scan)
             heat = self.encoder.heat(encoded, self.profile.direction(features), self.profile.head.feature)
         except Exception as error:  # a missing heat map must not cost the decision
-            raise ScreeningError(f"No heat map. {error}") from error
+            raise ScreeningError(_("No heat map. {why}").format(why=shown(error))) from error
         return heat, encoded.view.box
 
     def overlay(self, image: Source) -> Image.Image:

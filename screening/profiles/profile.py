@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.core.records import Name, Record
 from screening.models.encoder import Encoder, digest
 from screening.models.runtime import check_reference
@@ -104,15 +105,16 @@ class Profile(Record):
     def refusal(self) -> str:
         """Why it gives no decision; empty if it does."""
         if not self.above_chance:
-            cause = f"its evidence is near chance (an AUROC of {AUROC_FLOOR:.2f}, clear of 0.5, is needed)"
+            cause = _("its evidence is near chance (an AUROC of {floor:.2f}, clear of 0.5, is needed)")
+            cause = cause.format(floor=AUROC_FLOOR)
         elif self.evidence.needs_local_calibration:
-            cause = "it was near chance at a second site"
+            cause = _("it was near chance at a second site")
         else:
             return ""
-        return (
-            f"{self.model} gives no decision for {self.task.name}: {cause}. "
-            "Choose another model, or calibrate this one on your own images."
-        )
+        return _(
+            "{model} gives no decision for {task}: {cause}. Choose another model, or calibrate this one on"
+            " your own images."
+        ).format(model=self.model, task=self.task.name, cause=cause)
 
     def probabilities(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The probability of referral, and of each class. The referable classes sum to the former."""

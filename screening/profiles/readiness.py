@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from screening.core.language import _
 from screening.models import catalogue, libraries, weights
 from screening.models.catalogue import Spec
 from screening.profiles import store
@@ -24,7 +25,7 @@ class Readiness:
     @property
     def label(self) -> str:
         """For a list of models."""
-        return self.model if self.ready else f"{self.model} (needs {self.wanting})"
+        return self.model if self.ready else _("{model} (needs {what})").format(model=self.model, what=self.wanting)
 
     @property
     def wanting(self) -> str:
@@ -53,11 +54,11 @@ def size(megabytes: float) -> str:
 def describe(spec: Spec | None, needs: tuple[Need, ...]) -> str:
     megabytes = spec.hub.megabytes if spec and spec.hub else 0
     words = {
-        "libraries": f"libraries of about {size(libraries.MEGABYTES)}",
-        "token": "an access token",
-        "weights": f"weights of {size(megabytes)}" if megabytes else "its weights",
-        "conversion": "converting",
-        "profile": "a profile",
+        "libraries": _("libraries of about {size}").format(size=size(libraries.MEGABYTES)),
+        "token": _("an access token"),
+        "weights": _("weights of {size}").format(size=size(megabytes)) if megabytes else _("its weights"),
+        "conversion": _("converting"),
+        "profile": _("a profile"),
     }
     *rest, last = (words[need] for need in needs)
-    return f"{', '.join(rest)} and {last}" if rest else last
+    return _("{some} and {last}").format(some=", ".join(rest), last=last) if rest else last

@@ -9,7 +9,8 @@ from typing import get_args
 from pydantic import TypeAdapter, ValidationError
 
 from screening import home, tasks
-from screening.core.errors import ScreeningError
+from screening.core.errors import ScreeningError, about_file
+from screening.core.language import _
 from screening.models import catalogue
 from screening.profiles.profile import Method, Model, Profile, read_profile
 
@@ -64,7 +65,9 @@ def _history() -> History:
     try:
         return TypeAdapter(History).validate_json(path.read_bytes()) if path.exists() else {}
     except ValidationError as error:
-        raise ScreeningError(f"{path} is damaged. Delete it, then activate your profiles again.") from error
+        raise about_file(
+            _("{file} is damaged. Delete it, then activate your profiles again.").format(file=path.name), path
+        ) from error
 
 
 def default_name(task: str) -> str | None:
@@ -82,7 +85,9 @@ def is_active(profile: Profile) -> bool:
 
 def _missing(task: str) -> str:
     if (name := active_name(task)) and name not in files():
-        return f"The active profile for {task}, '{name}', is missing. Import it again, roll back, or activate another."
+        return _(
+            "The active profile for {task}, '{profile}', is missing. Import it again, roll back, or activate another."
+        ).format(task=task, profile=name)
     return ""
 
 
@@ -135,10 +140,10 @@ def newer_notice(active: Profile) -> str:
     """For the app; empty when there is nothing newer."""
     if not (found := newer(active)):
         return ""
-    return (
-        f"A newer {'threshold' if found.model == active.model else 'model'} exists: {found.name}. Yours stays in use. "
-        "To compare the two on your own patients, open Models, then Evaluate."
-    )
+    same_model = found.model == active.model
+    news = _("A newer threshold exists: {profile}.") if same_model else _("A newer model exists: {profile}.")
+    advice = _("Yours stays in use. To compare the two on your own patients, open Models, then Evaluate.")
+    return f"{news.format(profile=found.name)} {advice}"
 
 
 def resolve(task: str, model: str | None = None, profile: str | Path | None = None) -> Profile:
@@ -176,11 +181,12 @@ def encoder_of(name: str) -> str:
 
 def _no_profile(task: tasks.Task, model: str | None) -> str:
     if model is None:
-        return f"The task {task.name} has no active profile. Calibrate on labelled images to make one."
-    return (
-        f"{model_named(task, model)} has no profile for {task.name}, so it gives no decision. "
-        "Calibrate it on labelled images to make one."
-    )
+        return _("The task {task} has no active profile. Calibrate on labelled images to make one.").format(
+            task=task.name
+        )
+    return _(
+        "{model} has no profile for {task}, so it gives no decision. Calibrate it on labelled images to make one."
+    ).format(model=model_named(task, model), task=task.name)
 
 
 def add(profile: Profile) -> Profile:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from screening import home
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.register import copies
 from screening.register.database import Damaged, Register, explained, migrate
 
@@ -52,7 +53,9 @@ def restore(register: Register, backup: Path) -> Path | None:
                 with explained():
                     copy.backup(register.connection())
         except (zipfile.BadZipFile, KeyError, sqlite3.DatabaseError) as error:
-            raise ScreeningError(f"{backup.name} is damaged, or is not a backup of the register.") from error
+            raise ScreeningError(
+                _("{file} is damaged, or is not a backup of the register.").format(file=backup.name)
+            ) from error
     return aside
 
 

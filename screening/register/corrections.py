@@ -4,6 +4,7 @@ from typing import Any
 
 from screening.core import rule
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.core.visits import Visit
 from screening.register import confirmations, visits
 from screening.register.database import Register
@@ -14,7 +15,7 @@ LONGEST_ID = 64  # as in DICOM
 def checked_id(text: str) -> str:
     patient_id = " ".join(text.split())
     if not patient_id or len(patient_id) > LONGEST_ID or not patient_id.isprintable():
-        raise ScreeningError(f"An ID has 1 to {LONGEST_ID} letters, digits or signs.")
+        raise ScreeningError(_("An ID has 1 to {most} letters, digits or signs.").format(most=LONGEST_ID))
     return patient_id
 
 
@@ -34,7 +35,7 @@ def change_file(register: Register, visit_id: int, file_id: int, operator: str, 
     with register.writing():
         file = visits.load(register, visit_id).file(file_id)
         if changes.get("dismissed") and not file.is_unread:
-            raise ScreeningError("Only a file that could not be read can be dismissed.")
+            raise ScreeningError(_("Only a file that could not be read can be dismissed."))
         register.update("files", file_id, changes)
         for change, value in changes.items():
             event = "counted_again" if (change, value) == ("dismissed", False) else change

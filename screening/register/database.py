@@ -10,6 +10,7 @@ from typing import Any
 
 from screening import home
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"), key=lambda path: int(path.stem))
 _PATIENCE_S = 60  # for another writer to finish
@@ -101,7 +102,7 @@ class Register:
 def migrate(connection: sqlite3.Connection) -> None:
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > len(MIGRATIONS):
-        raise ScreeningError("This register was written by a newer release. Upgrade screening to open it.")
+        raise ScreeningError(_("This register was written by a newer release. Upgrade screening to open it."))
     for number, script in enumerate(MIGRATIONS[version:], version + 1):
         connection.executescript(f"BEGIN; {script.read_text(encoding='utf-8')}; PRAGMA user_version = {number}; COMMIT")
 
@@ -113,13 +114,17 @@ def explained() -> Iterator[None]:
         yield
     except (sqlite3.OperationalError, PermissionError) as error:
         raise ScreeningError(
-            f"The register cannot be used ({error}), so this step was not recorded. What was recorded before is safe. "
-            "Check that the disk has room and may be written to, and try again."
+            _(
+                "The register cannot be used ({cause}), so this step was not recorded. What was recorded "
+                "before is safe. Check that the disk has room and may be written to, and try again."
+            ).format(cause=error)
         ) from error
     except sqlite3.DatabaseError as error:
         if type(error) is not sqlite3.DatabaseError:  # its subclasses are faults of ours
             raise
-        raise Damaged(f"The register is damaged ({error}). It has been left as it is. Restore a backup.") from error
+        raise Damaged(
+            _("The register is damaged ({cause}). It has been left as it is. Restore a backup.").format(cause=error)
+        ) from error
 
 
 def now() -> str:

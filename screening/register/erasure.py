@@ -9,6 +9,7 @@ import markupsafe
 
 from screening import home, settings
 from screening.core.errors import ScreeningError
+from screening.core.language import _, ngettext
 from screening.register import copies, released, spool
 from screening.register.database import Register, explained
 
@@ -25,7 +26,7 @@ def erase_person(register: Register, patient_id: str) -> int:
     )
     in_old_files = released.erase_rows(patient_id)
     if not (found or in_old_files or spooled):
-        raise ScreeningError(f"Nobody in the register has the ID '{patient_id}'.")
+        raise ScreeningError(_("Nobody in the register has the ID '{id}'.").format(id=patient_id))
     erase_visits(register, [row[0] for row in found])
     empty_caches()
     for report in home.folder("reports").glob("*.html"):
@@ -83,8 +84,10 @@ def loss(register: Register, keep_days: int | None, keep_images: bool) -> str:
     """What such a setting would erase at once; blank if nothing."""
     visits = len(overdue(register, keep_days))
     images = 0 if keep_images else len(list(register.folder.glob("images/*/*")))
-    lost = [f"{count} {what}" for count, what in ((visits, "visits"), (images, "images")) if count]
-    return f"This erases {' and '.join(lost)} for good." if lost else ""
+    lost = [ngettext("{count} visit", "{count} visits", visits).format(count=visits)] if visits else []
+    lost += [ngettext("{count} image", "{count} images", images).format(count=images)] if images else []
+    what = _("{some} and {last}").format(some=lost[0], last=lost[1]) if lost[1:] else "".join(lost)
+    return what and _("This erases {what} for good.").format(what=what)
 
 
 def apply_retention(register: Register) -> int:

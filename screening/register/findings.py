@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.register import visits
 from screening.register.database import Register, now
 from screening.tasks import Task
@@ -31,7 +32,7 @@ def record(
     if finding and finding not in choices(task):
         raise ScreeningError(f"'{finding}' is not a finding for {task.title}.")
     if len(note) > LONGEST_NOTE:
-        raise ScreeningError(f"A note has at most {LONGEST_NOTE} characters.")
+        raise ScreeningError(_("A note has at most {most} characters.").format(most=LONGEST_NOTE))
     well = [name for name in task.classes if name not in task.referable]
     by_severity = ["", *well, UNREADABLE, SOMETHING_ELSE, *task.referable]
     row = {

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from screening import settings
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.core.reasons import Code
 from screening.core.results import Result
 from screening.core.visits import Visit, VisitFile
@@ -18,7 +19,7 @@ _OUR_FAULT = (Code.MODEL_FAILED, Code.NOT_A_NUMBER)
 
 def check_kept() -> None:
     if settings.load().keep_days == 0:
-        raise ScreeningError("The register is set to keep nothing. Change that in the settings to record visits.")
+        raise ScreeningError(_("The register is set to keep nothing. Change that in the settings to record visits."))
 
 
 def record(register: Register, arrived: Sequence[Visit], route: visits.Route) -> list[Visit]:

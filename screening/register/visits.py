@@ -13,6 +13,7 @@ from typing import Any, Literal
 from screening.core import rule
 from screening.core.errors import ScreeningError
 from screening.core.header import Header
+from screening.core.language import _
 from screening.core.results import Result
 from screening.core.visits import Visit, VisitFile
 from screening.register.database import Register, now
@@ -25,7 +26,7 @@ _PRIORITY = {"refer": 4, "cannot_assess": 2, "no_referral": 0}
 
 class NoSuchVisit(ScreeningError):
     def __init__(self) -> None:
-        super().__init__("This visit is no longer in the register.")
+        super().__init__(_("This visit is no longer in the register."))
 
 
 def load(register: Register, visit_id: int) -> Visit:

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import escape
 from PIL import Image
 
 from screening.core import language
+from screening.core.language import _
 from screening.core.results import WORDS
 from screening.profiles.profile import Profile
 
@@ -24,9 +26,9 @@ def embedded(image: Image.Image) -> str:
 
 def percent(share: float) -> str:
     """Never rounded to a certainty."""
-    return (
-        "over 99.9%" if share > 0.999 else "under 0.01%" if share < 0.0001 else f"{share:.{2 if share < 0.01 else 1}%}"
-    )
+    if share > 0.999:
+        return _("over 99.9%")
+    return _("under 0.01%") if share < 0.0001 else language.digits(f"{share:.{2 if share < 0.01 else 1}%}")
 
 
 def score(share: float) -> str:
@@ -39,18 +41,23 @@ def age(years: float) -> str:
     return f"{years:.2g}" if years < 2 else str(int(years))
 
 
+@jinja2.pass_eval_context
+def _translated(context: jinja2.nodes.EvalContext, message: str, /, **values: Any) -> str:
+    """Unlike Jinja's own, it takes the message for text: a task's title or a table's words may come through it."""
+    text = escape(_(message)) if context.autoescape else _(message)
+    return text % values if values else text
+
+
 templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
     autoescape=jinja2.select_autoescape(["html"]),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
-    extensions=["jinja2.ext.i18n"],
 )
-templates.install_gettext_callables(language._, language.ngettext, newstyle=True)  # type: ignore[attr-defined]
-templates.filters.update(score=score, age=age)
+templates.filters.update(score=score, age=age, digits=language.digits)
 templates.filters.update(embedded=embedded, percent=percent, formatted=format)
-templates.globals.update(WORDS=WORDS, STYLE=STYLE)
+templates.globals.update(_=_translated, language=language.current, WORDS=WORDS, STYLE=STYLE)
 
 
 def render(template: str, **values: Any) -> str:

@@ -12,6 +12,7 @@ from pynetdicom.status import code_to_category
 
 from screening.core import rule
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.core.visits import Visit, VisitFile
 from screening.register import Register, outbox, visits
 from screening.register.database import now
@@ -83,10 +84,11 @@ class Sender(Part):
         self._pacs = Pacs(connections)
         self._lock = FileLock(register.folder / "sender.lock", timeout=0)
         self._pause = POLL_S
+        self._failure = ""
 
     def describe(self) -> str:
         lines = [words.SENDING] if self._pacs.takes_reports else [words.SENDING, words.PACS_TAKES_NO_REPORTS]
-        return " ".join(lines).format(**self._pacs.named)
+        return " ".join(map(_, lines)).format(**self._pacs.named)
 
     def stop(self) -> None:
         super().stop()
@@ -103,7 +105,7 @@ class Sender(Part):
                 for visit_id in due:
                     if not self.stopping.is_set():
                         self._send_visit(visit_id)
-        self.report(problem := stuck(self.register))
+        self.report(problem := stuck(self.register, self._failure))
         self._pause = min(2 * self._pause, _LONGEST_RETRY_S) if problem else POLL_S
         return self._pause
 
@@ -116,7 +118,8 @@ class Sender(Part):
             try:
                 self._send_study(visit, rows)
             except Exception as error:
-                outbox.failed(self.register, rows, explain(error))
+                self._failure = explain(error)
+                outbox.failed(self.register, rows, self._failure)
                 if isinstance(error, Unreachable):
                     raise
 

@@ -19,8 +19,9 @@ def explain(error: Exception) -> str:
     return words.UNEXPECTED.format(cause=repr(error))
 
 
-def stuck(register: Register) -> str:
-    why = outbox.stuck(register)
+def stuck(register: Register, latest: str = "") -> str:
+    """The register holds the cause in English. The sender's own `latest` failure can also be translated."""
+    why = latest if (stored := outbox.stuck(register)) == latest else stored
     return why and words.STUCK.format(count=len(outbox.due_visits(register)), why=why)
 
 

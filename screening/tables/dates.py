@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import Literal
 
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.tables.reading import Table
 
 Order = Literal["day-first", "month-first"]
@@ -13,7 +14,7 @@ _SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
 def read_dates(table: Table, column: str, order: Order | None = None) -> dict[str, str]:
-    places = {row[column]: f"{table.path.name}, {row.place}" for row in reversed(table.rows) if row[column]}
+    places = {row[column]: f"{table.path.name}, {_(row.place)}" for row in reversed(table.rows) if row[column]}
     return parse_dates(places, order)
 
 
@@ -34,8 +35,10 @@ def parse_dates(places: Mapping[str, str], order: Order | None = None) -> dict[s
             dates[cell] = both[order].isoformat()
         elif both:
             raise ScreeningError(
-                f"In {places[cell]}, the date '{cell}' could be {both['day-first']:%d %B %Y} "
-                f"or {both['month-first']:%d %B %Y}. Write dates year first, such as {both['day-first']}."
+                _(
+                    "In {place}, the date '{cell}' could be {one:%d %B %Y} or {other:%d %B %Y}. "
+                    "Write dates year first, such as {one}."
+                ).format(place=places[cell], cell=cell, one=both["day-first"], other=both["month-first"])
             )
     return dates
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.tables.matching import Files, has_picture_suffix
 from screening.tables.reading import PERSON, Row, Table, heading, whole_number
 from screening.tables.sheets import Lines, Sheet, filled, read_sheets
@@ -49,7 +50,9 @@ def read_file_table(path: Path, files: Files, file_column: str | None = None) ->
     header_lines = {sheet.name: line for sheet in sheets if (line := _header_line(sheet.lines, files)) is not None}
     if not header_lines:
         raise ScreeningError(
-            f"No row of {path.name} names a file in the folder. It needs file names and one other column."
+            _("No row of {file} names a file in the folder. It needs file names and one other column.").format(
+                file=path.name
+            )
         )
     table = Table.joined(path, sheets, header_lines)
     chosen = table.column("", file_column, role="file") if file_column else None
@@ -113,8 +116,9 @@ def _file_columns(table: Table, files: Files) -> list[str]:
         columns = [name for name in table.header if 2 * len(found[name]) > most]
         if len(columns) != 1:
             raise ScreeningError(
-                f"It is not clear which column of {table.path.name} names the files: {', '.join(columns)}. "
-                "Call that column `file`."
+                _("It is not clear which column of {file} names the files: {columns}. Call that column `file`.").format(
+                    file=table.path.name, columns=", ".join(columns)
+                )
             )
     # A further file column counts even when none of its files is in the folder.
     alike = {_without_which(name) for name in columns if _is_titled(name)}

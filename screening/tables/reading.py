@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from screening.core.errors import ScreeningError
+from screening.core.language import Phrase, _
 from screening.tables.sheets import Lines, Sheet, filled, read_sheets
 
 # Headings, as `heading` writes them.
@@ -48,7 +49,8 @@ class Row:
 
     @property
     def place(self) -> str:
-        return f"line {self.line} of the sheet '{self.sheet}'" if self.sheet else f"line {self.line}"
+        place = Phrase("line {line} of the sheet '{sheet}'") if self.sheet else Phrase("line {line}")
+        return place.format(line=self.line, sheet=self.sheet)
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,13 @@ class Table:
     def notice(self) -> str:
         """Which sheets were left out, if any. Show it wherever the table is used."""
         names = ", ".join(f"'{name}'" for name in self.unread)
-        return f"These sheets of {self.path.name} lack the columns needed, and were not read: {names}." if names else ""
+        return (
+            _("These sheets of {file} lack the columns needed, and were not read: {sheets}.").format(
+                file=self.path.name, sheets=names
+            )
+            if names
+            else ""
+        )
 
     def values(self, column: str) -> list[str]:
         """The cells that are filled in."""
@@ -84,10 +92,13 @@ class Table:
             found = [name for name in self._offered() if re.fullmatch(pattern, _as_typed(name))]
             found = [name for name in found if self.values(name)] or found[:1]
         if len(found) > 1 or (chosen and not found):
-            problem = f"has no single column '{chosen}'" if chosen else f"has several columns that could be the {role}"
-            raise ScreeningError(
-                f"{self.path.name} {problem}. Choose the {role} column from: {', '.join(found or self.header)}."
+            problem = (
+                _("{file} has no single column '{chosen}'. Choose the {role} column from: {columns}.")
+                if chosen
+                else _("{file} has several columns that could be the {role}. Choose the {role} column from: {columns}.")
             )
+            columns = ", ".join(found or self.header)
+            raise ScreeningError(problem.format(file=self.path.name, chosen=chosen, role=_(role), columns=columns))
         return found[0] if found else None
 
     def _offered(self) -> list[str]:

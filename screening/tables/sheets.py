@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 
 MAX_BYTES = 50_000_000
 _SEPARATORS = "\t;|,"  # the comma last: it is also in titles, names and decimals
@@ -27,21 +28,29 @@ def read_sheets(path: Path, expected: Callable[[str], object]) -> list[Sheet]:
     """Every sheet that holds anything. A text file is split by the separator that gives the most `expected` cells."""
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise ScreeningError(f"{path.name} is over the limit of {MAX_BYTES // 10**6} MB for a table.")
+            raise ScreeningError(
+                _("{file} is over the limit of {megabytes} MB for a table.").format(
+                    file=path.name, megabytes=MAX_BYTES // 10**6
+                )
+            )
         content = path.read_bytes()
     except OSError as error:
-        raise ScreeningError(f"Cannot open the table {path.name}: {error.strerror}.") from error
+        raise ScreeningError(
+            _("Cannot open the table {file}: {cause}.").format(file=path.name, cause=error.strerror)
+        ) from error
     try:
         found = _workbook(content) if content.startswith(_WORKBOOK_STARTS) else [_text(path, content, expected)]
     except ScreeningError:
         raise
     except Exception as error:
         raise ScreeningError(
-            f"{path.name} is damaged, locked with a password, or not a table. Save it again as XLSX or CSV."
+            _("{file} is damaged, locked with a password, or not a table. Save it again as XLSX or CSV.").format(
+                file=path.name
+            )
         ) from error
     sheets = [sheet for sheet in found if sheet.lines]
     if not sheets:
-        raise ScreeningError(f"{path.name} is empty.")
+        raise ScreeningError(_("{file} is empty.").format(file=path.name))
     return sheets if len(sheets) > 1 else [Sheet("", sheets[0].lines)]
 
 
@@ -59,7 +68,7 @@ def _workbook(content: bytes) -> list[Sheet]:
         grid = sheet.to_python(skip_empty_area=False)
         # A cell merged downwards, such as one person beside two eyes, holds for each of its rows.
         merged = sheet.merged_cell_ranges if merges else None
-        for (top, left), (bottom, _) in merged or ():
+        for (top, left), (bottom, _right) in merged or ():
             for row in grid[top + 1 : bottom + 1]:
                 row[left : left + 1] = grid[top][left : left + 1]
         sheets.append(Sheet(name, _lines(enumerate(grid, 1))))
@@ -87,8 +96,10 @@ def _text(path: Path, content: bytes, expected: Callable[[str], object]) -> Shee
     for start, following in zip(starts, [*starts[1:], len(source) + 1], strict=True):
         if following - start > 1 and _swallows_rows(source[start - 1 : following - 1], separator):
             raise ScreeningError(
-                f'Line {start} of {path.name} opens a quotation mark (") and does not close it, which would hide '
-                "the rows below. Close or remove it, or save the table as XLSX."
+                _(
+                    'Line {line} of {file} opens a quotation mark (") and does not close it, which would hide the'
+                    " rows below. Close or remove it, or save the table as XLSX."
+                ).format(line=start, file=path.name)
             )
     return Sheet("", _lines(records.items()))
 

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from screening import home
 from screening.core.errors import ScreeningError
+from screening.core.language import _
 from screening.core.records import Kind, Name, Record, read_fields
 from screening.core.results import Landmark
 
@@ -59,7 +60,9 @@ def names() -> list[str]:
 
 def load(name: str) -> Task:
     if name not in (files := _files()):
-        raise ScreeningError(f"There is no task '{name}'. Choose from: {', '.join(names())}.")
+        raise ScreeningError(
+            _("There is no task '{task}'. Choose from: {tasks}.").format(task=name, tasks=", ".join(names()))
+        )
     return from_file(files[name])
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 from made_up_visits import TB, week
 
 from screening import settings, tasks
+from screening.core import language
 from screening.core.header import Header
 from screening.core.reasons import Code, Reason
 from screening.register import Register, confirmations, findings, recording
@@ -27,5 +28,7 @@ def test_the_fullest_report_prints_on_one_page(browser):
     made = programme.report(Register(), tasks.load(TB))
     assert (len(made.drifts), len(made.by["age"]), len(made.by["sex"]), len(made.by["decision"])) == (3, 8, 4, 4)
     with browser.new_page() as page:
-        page.set_content(made.html())
-        assert [page.pdf(format=paper).count(b"/Type /Page\n") for paper in ("A4", "Letter")] == [1, 1]
+        for code in language.available():
+            with language.using(code):
+                page.set_content(made.html())
+            assert [page.pdf(format=paper).count(b"/Type /Page\n") for paper in ("A4", "Letter")] == [1, 1], code

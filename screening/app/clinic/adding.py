@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from screening.app.clinic import changes, opening
 from screening.app.clinic.desk import EXAMPLES, Action
 from screening.core import rule
-from screening.core.errors import CannotAssess, ScreeningError
+from screening.core.errors import CannotAssess, ScreeningError, shown
 from screening.core.header import Header
 from screening.core.language import _
 from screening.core.reasons import Code
@@ -47,8 +47,8 @@ def _unpacked(action: Action) -> list[Scan]:
         scans = [Scan.failed(scans[0].name, CannotAssess(Code.TOO_MANY_FILES, most=MOST_FILES))]
     elif len(upload.patients(scans)) > 1:
         scans = [Scan.failed(scans[0].name, CannotAssess(Code.SEVERAL_PATIENTS))]
-    if all(scan.failure for scan in scans) and not action.state.visit:
-        raise ScreeningError(f"{scans[0].name}: {scans[0].failure}")
+    if (failure := scans[0].failure) and all(scan.failure for scan in scans) and not action.state.visit:
+        raise ScreeningError(_("{file}: {why}").format(file=scans[0].name, why=shown(failure)))
     return scans
 
 

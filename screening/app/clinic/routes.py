@@ -1,6 +1,5 @@
 """The addresses that the panels use, below /clinic."""
 
-import logging
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +12,8 @@ from starlette.datastructures import UploadFile
 from screening.app import connected, viewer
 from screening.app.clinic import adding, downloads, listing, runs, screen, view
 from screening.app.clinic.desk import Action, Desk, Question, State
-from screening.core.errors import CannotAssess, ScreeningError
+from screening.app.failures import explained
+from screening.core.errors import CannotAssess, ScreeningError, shown
 from screening.core.language import _
 from screening.core.reasons import Code
 from screening.images.picture import MAX_BYTES
@@ -36,7 +36,7 @@ def build(desk: Desk) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.mount("/static", StaticFiles(directory=STATIC))
     for failure in (ScreeningError, CannotAssess):
-        app.add_exception_handler(failure, lambda request, error: PlainTextResponse(str(error), 404))
+        app.add_exception_handler(failure, lambda request, error: PlainTextResponse(shown(error), 404))
 
     @app.post("/runs/{name}/cancel")
     def cancel(name: str) -> None:
@@ -121,19 +121,12 @@ def _answer(action: Action, panel: str, name: str) -> dict[str, Any]:
         except Question as question:
             return {"question": render("clinic/question.html", question=question)}
         except Exception as error:
-            answer["problem"] = _explained(error)
+            answer["problem"] = explained(error)
         try:
             module.prepare(action)
             redraw = name in _REDRAWING or "problem" in answer or tasks != action.state.tasks
             answer["parts"] = module.parts(action, redraw)
             answer["revision"] = _revision(action.desk, action.state.book, action.state.visit)
         except Exception as error:
-            answer["problem"] = answer.get("problem") or _explained(error)
+            answer["problem"] = answer.get("problem") or explained(error)
     return answer | {"state": action.state.model_dump()}
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, ScreeningError):
-        return str(error)
-    logging.error("Unexpected failure", exc_info=error)
-    return _("Something went wrong, and this step was not done ({cause}).").format(cause=type(error).__name__)

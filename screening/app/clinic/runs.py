@@ -1,7 +1,6 @@
 """Folders scored from the app. Each run has a folder in the cache, so it outlives a reload and a restart."""
 
 import json
-import logging
 import re
 import secrets
 import shutil
@@ -16,6 +15,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from screening import home, settings
+from screening.app.failures import explained
 from screening.core import rule
 from screening.core.errors import ScreeningError
 from screening.core.language import _
@@ -122,9 +122,7 @@ def start(folder: Path, screeners: Sequence[Screener], people: str | None, *, re
         except Cancelled:
             run.status = "cancelled"
         except Exception as error:
-            if not isinstance(error, ScreeningError):
-                logging.exception("A batch failed")
-            run.status, run.messages = "failed", [str(error)]
+            run.status, run.messages = "failed", [explained(error)]
         try:
             run.saved()
         finally:

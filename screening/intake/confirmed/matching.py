@@ -9,7 +9,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from screening.core import outcomes
-from screening.core.language import _
+from screening.core.language import Phrase
 from screening.intake.confirmed.table import Entry
 from screening.register import Register
 from screening.tables.matching import Identifiers, spreadsheet_number
@@ -46,7 +46,7 @@ class Problem(Enum):
 
 class Unmatched(Exception):
     def __init__(self, problem: Problem, **values: object) -> None:
-        super().__init__(_(problem.value).format(**values))
+        super().__init__(Phrase(problem.value).format(**values))
         self.problem = problem
 
 

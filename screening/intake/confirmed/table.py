@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from screening.core import outcomes
 from screening.core.errors import ScreeningError
-from screening.core.language import _
+from screening.core.language import Phrase, _
 from screening.tables.dates import Order, read_dates
 from screening.tables.reading import Table, read_table
 
@@ -78,7 +78,7 @@ def read_results(path: Path, layout: Layout) -> ResultTable:
     table = read_table(path, _KEY, layout.id_column)
     chosen = {"ID": layout.id_column, "result": layout.result_column, "date": layout.date_column}
     columns = {role: found for role in _HEADINGS if (found := _column(table, role, chosen.get(role)))}
-    for role in ("ID", "result"):
+    for role in (Phrase("ID"), Phrase("result")):
         if role not in columns:
             problem = _("No heading in {file} says which column holds the {role}. Choose it from: {columns}.")
             raise ScreeningError(problem.format(file=path.name, role=_(role), columns=", ".join(table.header)))

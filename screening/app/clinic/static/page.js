@@ -8,6 +8,7 @@ const pause = milliseconds => new Promise(resolve => setTimeout(resolve, millise
 
 export async function start() {
   history.replaceState(null, "", location.pathname + location.hash); // the key is in a cookie now
+  document.documentElement.lang = document.querySelector("#masthead [lang]").lang;
   // Any key opens a Gradio dropdown, even the Tab that leaves it.
   document.addEventListener("keydown", event => event.key === "Tab" && event.target.matches("input[aria-controls]") && event.stopPropagation(), true);
   document.addEventListener("click", event => {
