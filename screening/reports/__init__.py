@@ -11,7 +11,7 @@ from markupsafe import escape
 from PIL import Image
 
 from screening.core import language
-from screening.core.language import _
+from screening.core.language import Phrase, _
 from screening.core.results import WORDS
 from screening.profiles.profile import Profile
 
@@ -27,8 +27,12 @@ def embedded(image: Image.Image) -> str:
 def percent(share: float) -> str:
     """Never rounded to a certainty."""
     if share > 0.999:
-        return _("over 99.9%")
-    return _("under 0.01%") if share < 0.0001 else language.digits(f"{share:.{2 if share < 0.01 else 1}%}")
+        return Phrase("over 99.9%")
+    return Phrase("under 0.01%") if share < 0.0001 else f"{share:.{2 if share < 0.01 else 1}%}"
+
+
+def _local_percent(share: float) -> str:
+    return _(text) if isinstance(text := percent(share), Phrase) else language.digits(text)
 
 
 def score(share: float) -> str:
@@ -55,7 +59,7 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters.update(score=score, age=age, digits=language.digits)
+templates.filters.update(score=score, age=age, digits=language.digits, local_percent=_local_percent)
 templates.filters.update(embedded=embedded, percent=percent, formatted=format)
 templates.globals.update(_=_translated, language=language.current, WORDS=WORDS, STYLE=STYLE)
 

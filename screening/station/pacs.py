@@ -10,7 +10,7 @@ from pynetdicom import AE, sop_class
 from pynetdicom.association import Association
 from pynetdicom.status import code_to_category
 
-from screening.core import rule
+from screening.core import language, rule
 from screening.core.errors import ScreeningError
 from screening.core.language import _
 from screening.core.visits import Visit, VisitFile
@@ -116,7 +116,8 @@ class Sender(Part):
             visit = visits.load(self.register, visit_id)
         for rows in studies:
             try:
-                self._send_study(visit, rows)
+                with language.using(language.ENGLISH):  # a failure's message goes into the register
+                    self._send_study(visit, rows)
             except Exception as error:
                 self._failure = explain(error)
                 outbox.failed(self.register, rows, self._failure)
