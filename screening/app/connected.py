@@ -4,9 +4,10 @@ import logging
 import threading
 
 from screening import settings
-from screening.core.errors import ScreeningError
+from screening.core.errors import ScreeningError, cause_of
 from screening.core.language import _
 from screening.pipeline.screener import Screeners
+from screening.station import words
 from screening.station.running import Station
 
 _changing = threading.RLock()
@@ -50,8 +51,10 @@ def working() -> list[str]:
 def problems() -> list[str]:
     try:
         return station.problems() if (station := _station) else [_failure] if _failure else []
-    except (ScreeningError, OSError) as error:
+    except ScreeningError as error:
         return [str(error)]
+    except OSError as error:
+        return [words.UNEXPECTED.format(cause=cause_of(error))]
 
 
 def problem() -> str:

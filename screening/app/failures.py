@@ -2,7 +2,7 @@
 
 import logging
 
-from screening.core.errors import ScreeningError, shown
+from screening.core.errors import ScreeningError, cause_of, shown
 from screening.core.language import _
 
 
@@ -11,5 +11,4 @@ def explained(error: Exception) -> str:
     if isinstance(error, ScreeningError):
         return shown(error)
     logging.error("Unexpected failure", exc_info=error)
-    cause = getattr(error, "strerror", None) or type(error).__name__
-    return _("Something went wrong, and this step was not done ({cause}).").format(cause=cause)
+    return _("Something went wrong, and this step was not done ({cause}).").format(cause=cause_of(error))

@@ -26,6 +26,11 @@ def about_file(message: str, path: Path) -> ScreeningError:
     return failure
 
 
+def cause_of(error: Exception) -> str:
+    """Of an error that is not ours, whose message may hold an internal path."""
+    return getattr(error, "strerror", None) or type(error).__name__
+
+
 def shown(error: Exception) -> str:
     """An error's message, in the current language."""
     return error.reason.translated if isinstance(error, CannotAssess) else _(str(error))

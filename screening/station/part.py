@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from screening.core.errors import ScreeningError
+from screening.core.errors import ScreeningError, cause_of
 from screening.register import Register, outbox
 from screening.station import words
 
@@ -16,7 +16,7 @@ def explain(error: Exception) -> str:
     if isinstance(error, ScreeningError):
         return str(error)
     logging.error("Unexpected failure", exc_info=error)
-    return words.UNEXPECTED.format(cause=repr(error))
+    return words.UNEXPECTED.format(cause=cause_of(error))
 
 
 def stuck(register: Register, latest: str = "") -> str:

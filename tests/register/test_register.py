@@ -142,7 +142,7 @@ def test_erasing_a_person_leaves_no_trace_of_them(register, own_store):
 def test_retention_erases_only_what_is_overdue_and_asks_first(register):
     old, _ = with_image(register, "OLD", b"old"), with_image(register, "NEW", b"new")
     register.update("visits", old.id, {"recorded_at": "2020-01-01T10:00:00+00:00"})
-    assert "erases 1 visits" in command("register", "retention", "30").stderr
+    assert "erases 1 visit for" in command("register", "retention", "30").stderr
     assert len(decisions(register)) == 2
     assert command("register", "retention", "30", "--yes").returncode == 0
     assert [path.read_bytes() for path in register.folder.glob("images/*/*")] == [b"new"]
