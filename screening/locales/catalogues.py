@@ -23,9 +23,9 @@ def extracted() -> Catalog:
     found = Catalog()
     options = {pattern: {"silent": "false"} for pattern, _method in _METHODS}  # a broken template is an error
     for file, _line, message, *_rest in extract_from_dir(CATALOGUES.parent, _METHODS, options, _KEYWORDS):
-        found.add(message, locations=[(file, None)])
+        found.add(message, locations=[(file, 0)])
     for file, message in _in_data():
-        found.add(message, locations=[(file, None)])
+        found.add(message, locations=[(file, 0)])
     return found
 
 
