@@ -43,7 +43,7 @@ def test_the_browser_chooses_until_the_setting_does(french):
     assert settings.load().language == "es"
 
 
-def test_the_longest_slip_prints_on_one_page(french):
+def test_a_slip_with_three_tasks_prints_on_one_page(french):
     page, eye_tasks = french, [name for name in tasks.names() if tasks.load(name).kind == "fundus"]
     for name in eye_tasks:
         page.locator(f"#screen button[data-task={name}]").click()
