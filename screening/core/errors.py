@@ -41,15 +41,9 @@ class CannotAssess(Exception):
 
     header = Header()  # as much as could be read: a lost image still belongs to somebody
 
-    def __init__(self, code: Code | str, **values: str | float) -> None:
+    def __init__(self, code: Code, **values: str | float) -> None:
         super().__init__(code)  # the arguments and attributes are what crosses from a decoder's process
-        if isinstance(code, str):
-            code, values = Code.NOT_AN_IMAGE if isinstance(self, NotAnImage) else Code.UNOPENABLE, {"cause": code}
         self.reason = Reason(code, dict(values))
 
     def __str__(self) -> str:
-        return self.args[0] if isinstance(self.args[0], str) else str(self.reason)
-
-
-class NotAnImage(CannotAssess):
-    """The file is something else altogether, such as a program or a report."""
+        return str(self.reason)
