@@ -10,7 +10,8 @@ from screening.core.records import Record
 
 
 def sigmoid(log_odds: Any) -> Any:
-    return np.exp(-np.logaddexp(0, -log_odds))  # SciPy's would double the start-up time
+    with np.errstate(invalid="ignore"):  # NaN stands for "not assessed", and stays NaN
+        return np.exp(-np.logaddexp(0, -log_odds))  # SciPy's would double the start-up time
 
 
 def referral_log_odds(logits: np.ndarray, refers: list[bool]) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import get_args
 from pydantic import TypeAdapter, ValidationError
 
 from screening import home, tasks
-from screening.core.errors import ScreeningError, about_file
+from screening.core.errors import ScreeningError, about_file, with_advice
 from screening.core.language import _
 from screening.models import catalogue
 from screening.profiles.profile import Method, Model, Profile, read_profile
@@ -150,7 +150,8 @@ def resolve(task: str, model: str | None = None, profile: str | Path | None = No
     if model and profile:
         raise ScreeningError("Give a model or a profile, not both.")
     if not (found := load(profile) if profile else find(task, model)):
-        raise ScreeningError(_no_profile(tasks.load(task), model))
+        calibrate = f"calibrate FOLDER --task {task}" + (f" --model {model}" if model else "")
+        raise with_advice(_no_profile(tasks.load(task), model), calibrate)
     if found.task.name != task:
         raise ScreeningError(f"The profile '{found.name}' is for the task {found.task.name}, not {task}.")
     return found

@@ -133,7 +133,7 @@ def test_an_absent_device_is_an_error(tb):
     import onnxruntime
 
     for device in ["mps"] + ["cuda"] * ("CUDAExecutionProvider" not in onnxruntime.get_available_providers()):
-        with pytest.raises(ScreeningError, match="cpu"):
+        with pytest.raises(ScreeningError, match=f"(?i){device}"):
             Screener(tb.profile, device)
 
 
@@ -189,4 +189,4 @@ def test_a_flat_map_is_reported_as_unavailable():
 def test_a_model_without_a_profile_says_how_to_get_one():
     with pytest.raises(ScreeningError, match="has no profile for glaucoma") as refusal:
         store.resolve("glaucoma", "flair-zero-shot")
-    assert "--models flair --install" in " ".join(refusal.value.__notes__)
+    assert "calibrate FOLDER --task glaucoma --model flair-zero-shot" in " ".join(refusal.value.__notes__)
