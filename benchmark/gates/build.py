@@ -24,8 +24,8 @@ class Recipe:
 
 
 RECIPES: dict[Kind, Recipe] = {
-    "chest": Recipe(overview_steps=(700,), detail_steps=700),
-    "fundus": Recipe(overview_steps=(3000,), detail_steps=2500),
+    "chest": Recipe(overview_steps=(700, 1300), detail_steps=1500),
+    "fundus": Recipe(overview_steps=(3000, 500), detail_steps=2500),
 }
 
 

@@ -28,14 +28,14 @@ _RARE = Allowance(0.003, -0.5)
 _OTHER_KIND = {"wrong": Allowance(0.002, 0), "novelty": Allowance(0.003, 0)}
 _STOP: dict[Kind, dict[str, Allowance]] = {
     "chest": _OTHER_KIND | {"tone": Allowance(0.002, 5), "unclear": Allowance(0.002, 4)},
-    "fundus": _OTHER_KIND | {"unclear": Allowance(0.038, -3)},
+    "fundus": _OTHER_KIND | {"unclear": Allowance(0.044, -3)},
 }
 _DOUBT: dict[Kind, dict[str, Allowance]] = {
     "chest": {
         **dict.fromkeys(("covered", "unclear", "grainy"), _RARE),
         **dict.fromkeys(("enlarged", "compressed"), Allowance(0.006, 0)),
-        "cut_off": Allowance(0.02, -0.5),  # one or two in a hundred truly are
-        "tone": Allowance(0.005, -1),
+        "cut_off": Allowance(0.02, -2),  # one or two in a hundred truly are
+        "tone": Allowance(0.005, 0),
     },
     "fundus": {
         **dict.fromkeys(("tone", "grainy"), _RARE),

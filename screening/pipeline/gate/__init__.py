@@ -18,8 +18,8 @@ from screening.core.results import Landmark
 from screening.models.prepare import Views
 from screening.models.runtime import Network
 from screening.models.weights import checksum
-from screening.pipeline.gate.framing import check_usable, field_width, framing_fault
-from screening.pipeline.gate.network import OUTPUTS, gate_view, inputs
+from screening.pipeline.gate.framing import check_usable, field_width, framing_fault, partly_unlit, poorly_lit
+from screening.pipeline.gate.network import OUTPUTS, inputs
 
 # Profiles store which measure of appearance they used. It is named after the first gates that took it.
 _APPEARANCE_IDS = {
@@ -48,7 +48,6 @@ _FAULTS: dict[Kind, dict[str, Code]] = {
     },
 }
 _FULL_FIELD = 420  # pixels
-_WELL_LIT = (30, 200)  # the mean grey level of the middle of the retina
 _LANDMARKS: tuple[Landmark, ...] = ("macula", "disc")
 
 
@@ -112,7 +111,9 @@ class Gate:
             return Code.PART_MISSING
         if framing := framing_fault(views, self.kind):
             return framing
-        if self.kind == "fundus" and Code.BLURRED in found and not _well_lit(views):
+        if self.kind == "fundus" and Code.BLURRED in found and poorly_lit(views):
+            return Code.POORLY_LIT
+        if self.kind == "fundus" and not found and partly_unlit(views):
             return Code.POORLY_LIT
         return found[0] if found else None
 
@@ -120,11 +121,6 @@ class Gate:
         if abs(left) < self.limits.side:
             return ""
         return "left" if left > 0 else "right"
-
-
-def _well_lit(views: Views) -> bool:
-    middle = gate_view(views, "fundus").part((0.2, 0.2, 0.8, 0.8), 8).image.convert("L")
-    return bool(_WELL_LIT[0] < np.mean(middle) < _WELL_LIT[1])
 
 
 loaded_gates: dict[Kind, Gate] = {}

@@ -1,4 +1,4 @@
-"""What can be told about a picture without a network: its size, its borders, and whether it is blank."""
+"""What can be told about a picture without a network: its size, its borders and its light."""
 
 import numpy as np
 from PIL import Image
@@ -16,7 +16,10 @@ MIN_FIELD = 340  # pixels across the retina
 WHOLE_FRAME, MIN_FIELD_IN_FRAME = 380, 240
 MAX_LIGHT_BORDER = 0.08  # of the width or height
 MIN_FILM_SHARE = 0.4  # of the picture's area
+MAX_UNLIT = 0.04
+_WELL_LIT = (30, 200)  # mean grey levels
 _LINES = 100
+_MIDDLE = np.hypot(*(np.indices((_LINES, _LINES)) / _LINES - 0.5)) < 0.34  # of a field: no camera's frame cuts it
 
 
 def check_usable(image: Image.Image) -> None:
@@ -42,6 +45,17 @@ def framing_fault(views: Views, kind: Kind) -> Code | None:
     if max(width * views.image.width, height * views.image.height) < MIN_FILM:
         return Code.REDUCED
     return Code.BORDER if width * height < MIN_FILM_SHARE else None
+
+
+def poorly_lit(views: Views) -> bool:
+    """Whether the middle of the retina is very dark or very bright."""
+    return not _WELL_LIT[0] < _sampled(gate_view(views, "fundus").image)[_MIDDLE].mean() < _WELL_LIT[1]
+
+
+def partly_unlit(views: Views) -> bool:
+    """Whether some of the middle of the retina is black. Even a dark macula is redder than that."""
+    red = _sampled(gate_view(views, "fundus").image.getchannel("R"))[_MIDDLE]
+    return bool(np.mean(red < 0.08 * np.percentile(red, 90)) > MAX_UNLIT)
 
 
 def field_width(views: Views) -> float:

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from helpers import EYE, FILM
+from PIL import Image
+
+from benchmark.gates import anatomy, damage, examples
+from benchmark.gates.build import Recipe, train_gate
+from benchmark.gates.doses import DOSES
+from benchmark.gates.sources import SIDE, Original
+from screening.models.prepare import Views
+from screening.pipeline.gate import Gate, gate_for
+
+PICTURES = {"chest": Image.fromarray(FILM), "fundus": Image.fromarray(EYE)}
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return {kind: anatomy.labelled(picture.resize((SIDE, SIDE)), kind) for kind, picture in PICTURES.items()}
+
+
+@pytest.mark.parametrize("kind", PICTURES)
+def test_every_harmful_dose_changes_the_organ(cases, kind):
+    case = cases[kind]
+    for doses in DOSES[kind]:
+        spoilt = doses.change(np.random.default_rng(0), case, doses.harmful[0])
+        assert spoilt.image.shape[:2] == spoilt.organ.shape
+        assert not np.array_equal(spoilt.image[spoilt.organ], case.image[case.organ]), doses.title
+
+
+@pytest.mark.parametrize("dose", [0.03, 0.1, 0.3])
+@pytest.mark.parametrize("change", [damage.covered, damage.blacked_out])
+def test_the_dose_is_the_share_of_the_lungs_that_is_hidden(cases, change, dose):
+    for seed in range(5):
+        spoilt = change(np.random.default_rng(seed), cases["chest"], dose)
+        assert np.mean(spoilt.masks[spoilt.organ, anatomy.HIDDEN] > 0) == pytest.approx(dose * 1.1, rel=0.3)
+
+
+def test_the_landmarks_of_the_example_eye(cases):
+    disc = anatomy.find_disc(PICTURES["fundus"])
+    assert disc == pytest.approx((0.16, 0.46), abs=0.04)
+    assert anatomy.find_fovea(cases["fundus"], disc, "left") == pytest.approx((0.5, 0.5), abs=0.04)
+
+
+def test_a_mirrored_eye_is_taught_as_the_other_eye(cases):
+    masks = cases["fundus"].masks.copy()
+    masks[118:138, 108:118, anatomy.DISC] = masks[118:138, 138:148, anatomy.MACULA] = 255
+    real = Original(anatomy.Labelled(cases["fundus"].image, masks), EYE[..., 1], {"left": 1})
+    sides = set()
+    for seed in range(20):
+        case, targets = examples.usable(np.random.default_rng(seed), "fundus", real)
+        disc, macula = (np.nonzero(case.masks[..., plane])[1].mean() for plane in (anatomy.DISC, anatomy.MACULA))
+        assert targets["left"] == (disc < macula)
+        sides.add(targets["left"])
+    assert sides == {0, 1}
+
+
+def test_a_tiny_run_writes_a_gate_with_the_shipped_appearance(data, tmp_path):
+    recipe = Recipe(overview_steps=(1, 1), detail_steps=1, novelty_images=32, most_images=8)
+    train_gate("fundus", data, tmp_path / "gate.onnx", tmp_path, recipe)
+    views = Views(PICTURES["fundus"])
+    expected = gate_for("fundus").appearance(views)
+    assert Gate("fundus", tmp_path / "gate.onnx").appearance(views) == pytest.approx(expected, abs=1e-3)
