@@ -64,7 +64,7 @@ def _lungs(film: np.ndarray) -> np.ndarray:
     box = _locator("lungs").run(Views(padded).base("L").pixels())[0][:4].reshape(2, 2) * 1.28 - 0.14
     extent = (box[1] - box[0]) / _LOCATOR_MARGIN
     shapes = [(box.mean(0) + (lung - 0.5) * extent) * film.shape[::-1] for lung in (_LUNG, np.abs(_LUNG - (1, 0)))]
-    return cv2.fillPoly(np.zeros_like(film), np.int32(shapes), 255)
+    return cv2.fillPoly(np.zeros_like(film), np.array(shapes, np.int32), 255)
 
 
 def _retina(photograph: np.ndarray) -> np.ndarray:

@@ -33,7 +33,8 @@ the macula are: those columns say how often the gate finds them, not how often i
 
 def _table(rows: Iterable[Row]) -> str:
     rows = list(rows)
-    table = pd.DataFrame(rows, columns=list(max(rows, key=len)), dtype=object).fillna("")
+    fullest = max(rows, key=len)
+    table = pd.DataFrame(rows, columns=list(fullest), dtype=object).fillna("")
     lines = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
 

@@ -52,7 +52,9 @@ class Trial:
 
     def __init__(self, root: Path, kind: Kind, most: int) -> None:
         self.root, self.kind, self.most, self.screener = root, kind, most, Screener.open(TASKS[kind])
-        held_out = data.load(root, sources.HELD_OUT[kind]).assign(good=True, ungradable=False)
+        held_out = (
+            data.load(root, sources.HELD_OUT[kind]).query("split != 'validation'").assign(good=True, ungradable=False)
+        )
         table = pd.concat([sources.images(root, kind, "test"), held_out], ignore_index=True).sample(
             frac=1, random_state=0
         )

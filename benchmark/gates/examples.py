@@ -46,7 +46,7 @@ def usable(rng: Generator, kind: Kind, real: Original) -> tuple[Labelled, Target
         case = case.moved(np.fliplr)
         targets["left"] = 1 - targets["left"]
     if kind == "chest" and rng.random() < 0.12:  # severe disease must pass
-        case = case.showing(augment.opacify(rng, case.image, 255 * np.uint8(case.organ)))
+        case = case.showing(augment.opacify(rng, case.image, 255 * case.organ.astype(np.uint8)))
     if kind == "chest":
         case = _film_framing(rng, case)
     else:
@@ -114,7 +114,7 @@ def _notched(rng: Generator, case: Labelled) -> Labelled:
         0.5 + 0.5 * outward + rng.uniform(0.02, 0.06 if tab else 0.035) * np.c_[np.cos(turns), np.sin(turns)]
     )
     shape = cv2.fillPoly(np.zeros((SIDE, SIDE), np.uint8), [np.int32(corners)], 1).astype(bool)
-    x, y = np.int32(SIDE * (0.5 + 0.46 * outward))
+    x, y = (SIDE * (0.5 + 0.46 * outward)).astype(int)
     image = case.image.copy()
     image[shape & ~case.organ if tab else shape] = image[y, x] * tab
     return case.showing(image)
@@ -170,7 +170,7 @@ def copy(rng: Generator, kind: Kind, real: Original) -> tuple[np.ndarray, Target
     """The detail of a copy that may have been reduced, compressed and enlarged again."""
     limits, full = COPIES[kind], FIELD_SIDE if kind == "fundus" else DETAIL_SIZE
     fault = rng.choice(["", "enlarged", "compressed", "grainy"], p=(0.5, 0.24, 0.18, 0.08))
-    grey = np.rot90(real.grey, rng.integers(4))
+    grey = np.rot90(real.grey, int(rng.integers(4)))
     if kind == "fundus":  # only the middle will be seen
         start = (len(grey) - DETAIL_SIZE) // 2 + rng.integers(-24, 25, 2)
         grey = grey[start[0] : start[0] + DETAIL_SIZE, start[1] : start[1] + DETAIL_SIZE]

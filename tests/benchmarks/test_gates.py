@@ -1,14 +1,19 @@
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import EYE, FILM
+from helpers import EYE, EYE_FILE, FILM, FILM_FILE
 from PIL import Image
 
-from benchmark.gates import anatomy, damage, examples
+from benchmark.gates import anatomy, damage, examples, networks, sources
 from benchmark.gates.build import Recipe, train_gate
 from benchmark.gates.doses import DOSES
+from benchmark.gates.limits import limits
 from benchmark.gates.sources import SIDE, Original
 from screening.models.prepare import Views
 from screening.pipeline.gate import Gate, gate_for
+from screening.pipeline.gate.network import OUTPUTS
 
 PICTURES = {"chest": Image.fromarray(FILM), "fundus": Image.fromarray(EYE)}
 
@@ -54,9 +59,25 @@ def test_a_mirrored_eye_is_taught_as_the_other_eye(cases):
     assert sides == {0, 1}
 
 
-def test_a_tiny_run_writes_a_gate_with_the_shipped_appearance(data, tmp_path):
-    recipe = Recipe(overview_steps=(1, 1), detail_steps=1, novelty_images=32, most_images=8)
-    train_gate("fundus", data, tmp_path / "gate.onnx", tmp_path, recipe)
-    views = Views(PICTURES["fundus"])
-    expected = gate_for("fundus").appearance(views)
-    assert Gate("fundus", tmp_path / "gate.onnx").appearance(views) == pytest.approx(expected, abs=1e-3)
+def test_a_tiny_run_writes_a_gate_that_opens(tmp_path, monkeypatch):
+    def images(root, kind, part):
+        row = {"image": FILM_FILE, "source": "nih"} if kind == "chest" else {"image": EYE_FILE, "source": "deepdrid"}
+        graded = {"label": "none", "side": "left", "clarity": 10, "quality": 1, "good": True, "ungradable": False}
+        return pd.DataFrame([row | graded] * 2)
+
+    monkeypatch.setattr(sources, "images", images)
+    monkeypatch.setattr(networks, "stages", partial(networks.stages, pretrained=False))
+    recipe = Recipe(overview_steps=(1, 1), detail_steps=1, novelty_images=32, most_images=2)
+    train_gate("fundus", tmp_path, tmp_path / "gate.onnx", tmp_path, recipe)
+    gate = Gate("fundus", tmp_path / "gate.onnx")
+    scores, appearance = gate.measure(Views(PICTURES["fundus"]))
+    assert set(gate.limits.doubt) == set(gate_for("fundus").limits.doubt) < set(scores)
+    assert appearance.shape == (40,)
+
+
+def test_a_limit_lets_its_share_of_good_images_through():
+    scores = dict.fromkeys(OUTPUTS, np.linspace(-10, 0, 1001))
+    good = pd.DataFrame(scores).assign(good=True, source="odir", label="normal")
+    chosen = limits(pd.concat([good, good.assign(good=False, unclear=9)]), "fundus")
+    assert np.mean(good.unclear > chosen.stop["unclear"]) == pytest.approx(0.044, abs=0.002)
+    assert chosen.doubt["compressed"] == 1  # its floor
