@@ -41,7 +41,7 @@ class CannotAssess(Exception):
 
     header = Header()  # as much as could be read: a lost image still belongs to somebody
 
-    def __init__(self, code: Code, **values: str | float) -> None:
+    def __init__(self, code: Code, **values: str | float | Reason) -> None:
         super().__init__(code)  # the arguments and attributes are what crosses from a decoder's process
         self.reason = Reason(code, dict(values))
 

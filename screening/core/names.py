@@ -66,7 +66,13 @@ def person_in(file: str) -> str:
     undated = _DAY.sub(lambda found: "/" if day_in(found[0]) else found[0], YEAR_LAST.sub("/", stem))
     parts = [part.strip(_SEPARATORS) for part in f"{undated}/{stem}".split("/")]  # an ID may itself look like a date
     person = next((part for part in parts if part), "")
-    return "" if _CAMERA_NAME.fullmatch(person) else person
+    if _CAMERA_NAME.fullmatch(person):
+        return ""
+    # In `CXR_20270104_001` and `Fundus_OD_1001` the number tells people apart. In `Moyo_OD_2` it only counts images.
+    number = r"\d\d" if side_in(PurePosixPath(file).name) else r"\d"
+    if not re.search(r"\d", person) and re.search(number, undated):
+        return "_".join(part.strip(_SEPARATORS) for part in stem.split("/") if part.strip(_SEPARATORS))
+    return person
 
 
 def people_in(files: Iterable[str]) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from screening.core.header import Side
-from screening.core.reasons import BLOCKS, Reason
+from screening.core.reasons import BLOCKS, Code, Reason
 
 Decision = Literal["refer", "cannot_assess", "no_referral", "skipped"]  # the most pressing first
 Landmark = Literal["macula", "disc"]
@@ -26,6 +26,8 @@ class Result:
     threshold: float
     profile: str
     identity: str = ""  # a hash of the whole profile and the gate
+    min_age: float | None = None  # of the people whom the profile is for
+    max_age: float | None = None
     probability: float | None = None
     cause: Reason | None = None  # why there is no probability
     grade: str = ""  # the likeliest class on the side decided
@@ -47,6 +49,10 @@ class Result:
     def blocks(self) -> bool:
         """Whether the file might show disease, and was not judged."""
         return self.cause is not None and self.cause.code.effect is BLOCKS
+
+    @property
+    def outside_ages(self) -> bool:
+        return self.cause is not None and self.cause.code in (Code.TOO_YOUNG, Code.TOO_OLD)
 
     def row(self) -> dict[str, Any]:
         return {column: getattr(self, column) for column in COLUMNS}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from screening.core import ages
 from screening.core.header import Header, Side
 from screening.core.reasons import Code, Reason
 from screening.core.results import Decision, Result
@@ -42,6 +43,8 @@ def decide(visit: Visit, task: str) -> Outcome:
         return outcome("cannot_assess", unread)
     if mixed:
         return outcome("cannot_assess", mixed)
+    if wrong_age := _wrong_age(visit, results):
+        return outcome("cannot_assess", wrong_age)
     if visit.kind == "chest" and not any(_clears(file, task) for file in files):
         return outcome("cannot_assess", _why_none(files, task) or Reason(Code.NO_IMAGE))
     if visit.kind == "fundus" and (missing := _missing_eyes(files, task, visit.only_eye)):
@@ -92,6 +95,12 @@ def _unread_file(files: list[VisitFile], task: str) -> Reason | None:
         if task in file.results and file.results[task].blocks and not file.dismissed:
             return _about(file, file.results[task].cause)
     return None
+
+
+def _wrong_age(visit: Visit, results: list[Result]) -> Reason | None:
+    """The age may have become known after an image was scored."""
+    reasons = (ages.outside(visit.age, result.min_age, result.max_age) for result in results)
+    return next((reason for reason in reasons if reason), None)
 
 
 def _clears(file: VisitFile, task: str) -> bool:

@@ -14,7 +14,7 @@ from screening.pipeline.scan import Scan
 from screening.tables.matching import has_picture_suffix
 
 _HEADERS_READ = 200
-_MANY = 16  # images at one visit
+_MANY_FILMS, _MANY_OF_EYES = 4, 16  # at one visit
 _ALONE = {
     "dicom": Phrase("{count} of {total} files have no DICOM patient ID, such as {file}, so each stands alone."),
     "folder": Phrase("{count} of {total} files are not in a person's folder, such as {file}, so each stands alone."),
@@ -51,7 +51,7 @@ def doubts(grouping: Grouping, visits: Mapping[tuple[str, str], Sequence[str]]) 
         unsuited = " " + _("This way of grouping does not fit the folder.") if 2 * len(alone) > total else ""
         found.append(_(_ALONE[grouping.how]).format(count=len(alone), total=total, file=alone[0]) + unsuited)
     owned = {person: files for (person, _), files in visits.items() if person}
-    if crowded := [person for person, files in owned.items() if len(files) > _MANY or len(names.people_in(files)) > 1]:
+    if crowded := [person for person, files in owned.items() if _is_crowded(files)]:
         whose = _("{id} and {count} more").format(id=crowded[0], count=len(crowded) - 1) if crowded[1:] else crowded[0]
         found.append(
             _(
@@ -60,3 +60,8 @@ def doubts(grouping: Grouping, visits: Mapping[tuple[str, str], Sequence[str]]) 
             ).format(whose=whose)
         )
     return found
+
+
+def _is_crowded(files: Sequence[str]) -> bool:
+    most = _MANY_OF_EYES if any(map(names.side_in, files)) else _MANY_FILMS
+    return len(files) > most or len(names.people_in(files)) > 1

@@ -8,7 +8,6 @@ from functools import partial
 from screening import settings
 from screening.core import rule
 from screening.core.header import Header, Side
-from screening.core.reasons import Code
 from screening.core.results import Result
 from screening.core.visits import Visit, VisitFile
 from screening.intake.listing import Owner
@@ -19,7 +18,6 @@ from screening.pipeline.screener import Screener
 from screening.register import Register, copies, erasure, visits
 
 Wanted = Callable[[VisitFile, Result | None, Result], bool]  # whether a file's new result replaces its old
-_AGE_LIMITS = (Code.TOO_YOUNG, Code.TOO_OLD)
 
 
 def patients(scans: Sequence[Scan]) -> list[Header]:
@@ -119,13 +117,16 @@ def if_missing(file: VisitFile, old: Result | None, new: Result) -> bool:
 
 
 def if_age_matters(file: VisitFile, old: Result | None, new: Result) -> bool:
-    return any(result and result.cause and result.cause.code in _AGE_LIMITS for result in (old, new))
+    return any(result and result.outside_ages for result in (old, new))
 
 
 def finish(register: Register, visit_id: int) -> None:
     """When the operator moves on: a visit without files is dropped, and so is what the site does not keep."""
     chosen = settings.load()
-    if chosen.keep_days == 0 or not register.query("SELECT 1 FROM files WHERE visit = ?", (visit_id,)):
+    if chosen.keep_days == 0:  # their images of other days have made visits too
+        own = "SELECT id FROM visits WHERE person = (SELECT person FROM visits WHERE id = ?)"
+        erasure.erase_visits(register, [row[0] for row in register.query(own, (visit_id,))])
+    elif not register.query("SELECT 1 FROM files WHERE visit = ?", (visit_id,)):
         erasure.erase_visits(register, [visit_id])
     elif not chosen.keep_images:
         erasure.erase_images(register, visit_id)

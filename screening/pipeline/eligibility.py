@@ -2,6 +2,7 @@
 
 import re
 
+from screening.core import ages
 from screening.core.errors import CannotAssess
 from screening.core.header import Header
 from screening.core.reasons import Code
@@ -47,7 +48,5 @@ def _names(wording: str, words: str) -> bool:
 
 
 def check_age(age: float | None, population: Population) -> None:
-    if age is not None and population.min_age is not None and age < population.min_age:
-        raise CannotAssess(Code.TOO_YOUNG, limit=population.min_age, age=int(age))
-    if age is not None and population.max_age is not None and age >= population.max_age:
-        raise CannotAssess(Code.TOO_OLD, limit=population.max_age, age=int(age))
+    if reason := ages.outside(age, population.min_age, population.max_age):
+        raise CannotAssess(reason.code, **reason.values)

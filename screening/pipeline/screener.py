@@ -67,7 +67,13 @@ class Screener:
         self.task = profile.task.name
         self.protocol = tasks.protocol(self.task)
         self._result = partial(
-            Result, task=self.task, threshold=profile.threshold, profile=profile.label, identity=self.identity
+            Result,
+            task=self.task,
+            threshold=profile.threshold,
+            profile=profile.label,
+            identity=self.identity,
+            min_age=profile.population.min_age,
+            max_age=profile.population.max_age,
         )
 
     @classmethod

@@ -6,7 +6,7 @@ from screening.core import rule
 from screening.core.errors import ScreeningError
 from screening.core.language import _
 from screening.core.visits import Visit
-from screening.register import confirmations, visits
+from screening.register import confirmations, visits, worklist
 from screening.register.database import Register
 
 LONGEST_ID = 64  # as in DICOM
@@ -63,12 +63,15 @@ def correct_id(register: Register, visit_id: int, patient_id: str, operator: str
         if patient_id.casefold() != visit.person.casefold():
             confirmations.take_back_imported(register, visit_id, operator)
         target = visits.find(register, patient_id, visit.kind, visit.day) or visit_id
+        for file in visit.files:
+            if file.header.patient_id.casefold() == visit.person.casefold():
+                register.update("files", file.id, {"vouched_for": True})
         if target == visit_id:
+            register.update("visits", visit_id, _details_under(register, visit, patient_id))
             person = visits.person_row(register, patient_id)
             register.update("people", person, {"patient_id": patient_id})  # it may differ in letter case alone
             register.update("visits", visit_id, {"person": person})
         else:
-            connection.execute("UPDATE files SET vouched_for = 1 WHERE visit = ?", (visit_id,))
             connection.execute("UPDATE decisions SET current = 0 WHERE visit = ?", (visit_id,))
             for table in ("files", "decisions", "confirmations", "history"):
                 connection.execute(f"UPDATE {table} SET visit = ? WHERE visit = ?", (target, visit_id))
@@ -79,3 +82,14 @@ def correct_id(register: Register, visit_id: int, patient_id: str, operator: str
         )
         visits.log(register, target, operator, "id", before=visit.person, after=patient_id)
         return visits.decide(register, target)
+
+
+def _details_under(register: Register, visit: Visit, patient_id: str) -> dict[str, str]:
+    """A wrong ID may have brought its owner's name along, which must not stay on the right person's slip."""
+    details = ("name", "birth_date", "sex")
+    for other in worklist.of_person(register, patient_id):
+        if other["id"] != visit.id and other["name"]:
+            return {detail: other[detail] for detail in details}
+    others = [other for other in worklist.of_person(register, visit.person) if other["id"] != visit.id]
+    is_borrowed = visit.name and any(other["name"] == visit.name for other in others)
+    return {detail: "" if is_borrowed else getattr(visit, detail) for detail in details}

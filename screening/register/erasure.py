@@ -49,7 +49,8 @@ def erase_visits(register: Register, visit_ids: Iterable[int]) -> None:
                     {"id": person},
                 )
         orphans = [digest for digest in digests if digest and not _held(register, digest)]
-        connection.executemany("DELETE FROM findings WHERE digest = ?", [(digest,) for digest in orphans])
+        for statement in ("DELETE FROM findings", "UPDATE files SET header = '{}', source = x''"):
+            connection.executemany(f"{statement} WHERE digest = ?", [(digest,) for digest in orphans])
         for digest in orphans:  # before the commit, so that an interrupted erasure can be repeated
             copies.place(register, digest).unlink(missing_ok=True)
     if digests:
@@ -63,7 +64,7 @@ def erase_images(register: Register, visit_id: int) -> None:
 
 
 def _held(register: Register, digest: str) -> bool:
-    return bool(register.query("SELECT 1 FROM files WHERE digest = ?", (digest,)))
+    return bool(register.query("SELECT 1 FROM files WHERE digest = ? AND NOT removed", (digest,)))
 
 
 def empty_caches() -> None:

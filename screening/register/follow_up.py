@@ -17,13 +17,17 @@ CONFIRMED = """coalesce((
 ), '')"""
 _DECIDED = "visits JOIN decisions ON decisions.visit = visits.id AND decisions.task = :task AND decisions.current"
 
+_READER_REFERS = """visits.id IN (
+    SELECT visit FROM findings JOIN files USING (digest) WHERE task = :task AND current AND refers AND NOT removed
+)"""
+
 _AWAITING = f"""
-SELECT visits.id, patient_id, name, day, decision, urgent, (
+SELECT visits.id, patient_id, name, day, decision, urgent, {_READER_REFERS} AS by_reader, (
     SELECT words FROM confirmations AS c WHERE c.visit = visits.id AND c.task = :task AND c.current
     ORDER BY c.day DESC, c.id DESC
 ) AS so_far
 FROM {_DECIDED} JOIN people ON people.id = person
-WHERE (decision = 'refer' OR (decision = 'no_referral' AND audited)) AND NOT EXISTS (
+WHERE (decision = 'refer' OR by_reader OR (decision = 'no_referral' AND audited)) AND NOT EXISTS (
     SELECT 1 FROM visits AS since JOIN confirmations AS c ON c.visit = since.id
     WHERE since.person = visits.person AND since.day >= visits.day AND c.task = :task AND c.current AND outcome != ''
 )
@@ -32,10 +36,12 @@ ORDER BY urgent DESC, decision DESC, day, patient_id
 # With max(), SQLite takes the other columns from the same row: each person's latest visit that has an answer.
 _LATEST = f"""
 SELECT id, (SELECT patient_id FROM people WHERE people.id = person) AS patient_id, name, day FROM (
-    SELECT visits.id, person, name, max(day) AS day, decision, {CONFIRMED} AS confirmed FROM {_DECIDED}
+    SELECT visits.id, person, name, max(day) AS day, decision, {CONFIRMED} AS confirmed, {_READER_REFERS} AS by_reader
+    FROM {_DECIDED}
     WHERE decision != 'cannot_assess' OR confirmed != '' GROUP BY person
 )
-WHERE confirmed = 'negative' OR (decision = 'no_referral' AND confirmed = '') ORDER BY day, patient_id
+WHERE confirmed = 'negative' OR (decision = 'no_referral' AND confirmed = '' AND NOT by_reader)
+ORDER BY day, patient_id
 """
 
 
@@ -58,7 +64,7 @@ class Recall(NamedTuple):
 
 
 def awaiting(register: Register, task: str) -> list[Awaiting]:
-    """Referred, or picked for audit, and without a valid result since. Urgent referrals first, then by longest wait."""
+    """Referred by the model or a reader, or picked for audit, and without a valid result since. The urgent first."""
     today = date.today()
     return [
         Awaiting(
@@ -66,7 +72,11 @@ def awaiting(register: Register, task: str) -> list[Awaiting]:
             person=row["patient_id"],
             name=row["name"],
             date=row["day"],
-            why="audit" if row["decision"] != "refer" else "urgent" if row["urgent"] else "referred",
+            why="urgent"
+            if row["urgent"]
+            else "referred"
+            if row["decision"] == "refer" or row["by_reader"]
+            else "audit",
             days_waiting=(today - date.fromisoformat(row["day"])).days,
             so_far=row["so_far"] or "",
         )

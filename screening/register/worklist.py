@@ -4,8 +4,13 @@ from dataclasses import dataclass
 from sqlite3 import Row
 
 from screening.register.database import Register
+from screening.register.findings import SOMETHING_ELSE
 
 PAGE = 50
+_READ_ABNORMAL = f"""EXISTS (
+    SELECT 1 FROM files JOIN findings USING (digest)
+    WHERE visit = visits.id AND NOT removed AND current AND (refers OR finding = '{SOMETHING_ELSE}')
+)"""
 _VISITS = "visits JOIN people ON people.id = person"
 
 
@@ -55,7 +60,8 @@ def page(register: Register, chosen: Filter, number: int = 0) -> Page:
         order = f"ORDER BY {'day DESC,' if chosen.by_day else ''} priority DESC, visits.id"
         ids = f"SELECT id FROM visits WHERE {where} AND :decision IN ('', overall) {order} LIMIT :size OFFSET :skipped"
         rows = register.query(
-            f"SELECT visits.*, patient_id, priority >= 6 AS urgent FROM {_VISITS} WHERE visits.id IN ({ids}) {order}",
+            f"SELECT visits.*, patient_id, priority >= 6 AS urgent, {_READ_ABNORMAL} AS read_abnormal "
+            f"FROM {_VISITS} WHERE visits.id IN ({ids}) {order}",
             values | {"skipped": number * PAGE},
         )
     return Page(rows, counts, number, pages)

@@ -1,7 +1,7 @@
 """A visit in words, for the screen and the slip."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from markupsafe import Markup
@@ -12,6 +12,7 @@ from screening.core.errors import ScreeningError
 from screening.core.visits import Visit
 from screening.profiles import store
 from screening.profiles.profile import Profile
+from screening.register import Register, confirmations, findings
 from screening.register.follow_up import months_after
 from screening.tasks import Task
 
@@ -22,6 +23,8 @@ class TaskLine:
     outcome: rule.Outcome
     profile: Profile | None  # None if the one that decided is no longer stored
     recall: str  # the day, for a person who was cleared
+    abnormal: str = ""  # a reader's finding that calls for a clinician; blank if there is none
+    confirmed: bool = False  # whether a test was positive
 
     @property
     def is_probability(self) -> bool:
@@ -30,6 +33,7 @@ class TaskLine:
 
 
 def task_lines(visit: Visit) -> list[TaskLine]:
+    """What the models say, the referrals first."""
     chosen, lines = settings.load(), []
     for name, outcome in rule.outcomes(visit).items():
         profile = profile_labelled(outcome.worst.profile)
@@ -37,6 +41,19 @@ def task_lines(visit: Visit) -> list[TaskLine]:
         task = profile.task if profile else _task(name, visit)
         lines.append(TaskLine(task, outcome, profile, months_after(visit.day, months) if months else ""))
     return sorted(lines, key=lambda line: (line.outcome.decision != "refer", line.task.title))
+
+
+def recorded_lines(register: Register, visit: Visit) -> list[TaskLine]:
+    """With what readers and tests have found since, which takes the place of a routine recall."""
+    tests, lines = confirmations.of_visit(register, visit.id), []
+    for line in task_lines(visit):
+        task = line.task
+        found = findings.most_serious(findings.of_image(register, file.digest, task.name) for file in visit.files)
+        abnormal = found.finding if found.finding in (*task.referable, findings.SOMETHING_ELSE) else ""
+        confirmed = confirmations.overall(test for test in tests if test.task == task.name) == "positive"
+        recall = "" if abnormal or confirmed else line.recall
+        lines.append(replace(line, recall=recall, abnormal=abnormal, confirmed=confirmed))
+    return lines
 
 
 def profile_labelled(label: str) -> Profile | None:

@@ -200,6 +200,21 @@ def test_two_people_with_one_id_are_kept_apart(page, pictures, tmp_path):
     expect(page.locator("#screen .who")).to_contain_text("Other")
 
 
+def test_a_mistyped_id_is_doubted_and_a_reopened_visit_leaves_the_tasks_as_they_were(page, pictures, tmp_path):
+    begin(page, "M1")
+    drop(page, save(tmp_path / "well.png", pictures["well"]))
+    press(page, "Next person")
+    press(page, "Pneumonia")
+    for answer in ("The same person", "Start a visit under a new number"):
+        begin(page, "M1", age="6")
+        press(page, answer)
+        answered(page)
+        expect(page.locator("#screen .verdict")).to_have_count(int(answer == "The same person"))
+        press(page, "Next person")
+        answered(page)
+        expect(page.locator("#screen .tasks [aria-pressed=true]")).to_have_count(2)
+
+
 def test_last_years_film_does_not_clear_todays(page, pictures, tmp_path):
     drop(page, dicom(tmp_path / "new", blurred(FILM), PatientID="Y1", StudyDate=TODAY))
     drop(page, dicom(tmp_path / "old", pictures["well"], PatientID="Y1", StudyDate="20200104"))

@@ -13,9 +13,23 @@ from made_up import DR, TB, file, result, visit
 
 from screening import ScreeningError, home, settings, tasks
 from screening.core import rule
+from screening.core.reasons import Code, Reason
 from screening.images.file import ImageFile
-from screening.register import Register, backup, copies, corrections, erasure, export, findings, visits, worklist
+from screening.register import (
+    Register,
+    backup,
+    confirmations,
+    copies,
+    corrections,
+    erasure,
+    export,
+    findings,
+    follow_up,
+    visits,
+    worklist,
+)
 from screening.register.recording import record
+from screening.reports.visit import recorded_lines
 
 
 @pytest.fixture
@@ -62,6 +76,79 @@ def test_a_damaged_file_that_is_copied_again_stops_blocking(register):
     (mended,) = record(register, [visit(file("a"), file("b", digest="whole", source="/card/b"))], "batch")
     assert rule.decide(mended, TB).decision == "no_referral"
     assert "copied_again" in [event["event"] for event in visits.history(register, mended.id)]
+
+
+def test_another_member_of_its_archive_does_not_make_up_for_a_damaged_one(register):
+    for name, kind, decision in (
+        ("s.zip", "unread", "cannot_assess"),
+        ("s.zip/a", "unread", "cannot_assess"),
+        ("s.zip/b", "well", "cannot_assess"),
+        ("s.zip/a", "well", "no_referral"),
+    ):
+        record(register, [visit(file(name, kind, source="/card/s.zip", digest=name + kind))], "folder")
+        assert list(decisions(register).values()) == [decision]
+
+
+def test_a_listed_file_stops_blocking_once_it_is_there(register):
+    absent = replace(file("b"), digest="", results={TB: result("b", "unread", cause=Reason(Code.LISTED_BUT_ABSENT))})
+    for arrived, decision in (
+        (absent, "cannot_assess"),
+        (file("c.png"), "cannot_assess"),
+        (file("x/B.png"), "no_referral"),
+    ):
+        record(register, [visit(file("a"), arrived)], "batch")
+        assert list(decisions(register).values()) == [decision]
+
+
+def test_a_corrected_table_moves_each_file_to_its_person(register):
+    well, blurred = file("well", source="/card/well"), file("blurred", "blurred", source="/card/blurred")
+    for first, second in ("AB", "BA", "AB"):
+        recorded = record(register, [visit(well, person=first), visit(blurred, person=second)], "batch")
+        assert {one.person: [held.name for held in one.files] for one in recorded} == {
+            first: ["well"],
+            second: ["blurred"],
+        }
+        assert decisions(register) == {(first, "2027-01-04"): "no_referral", (second, "2027-01-04"): "cannot_assess"}
+
+
+def test_an_age_that_is_given_later_counts_and_can_be_corrected(register):
+    for_adults = replace(file("a"), results={TB: result("a", "well", min_age=15)})
+    for age, decision in ((None, "no_referral"), (6, "cannot_assess"), (None, "cannot_assess"), (60, "no_referral")):
+        record(register, [visit(for_adults, age=age)], "batch")
+        assert list(decisions(register).values()) == [decision]
+
+
+@pytest.mark.parametrize(("right", "name"), [("110", "Bob"), ("111", "")])
+def test_a_corrected_id_does_not_keep_the_other_persons_name(right, name, register):
+    earlier = [
+        visit(file(who), person=number, name=who, day="2026-01-04")
+        for number, who in (("101", "Alice"), ("110", "Bob"))
+    ]
+    *_, mistyped = record(register, [*earlier, visit(file("today"), person="101", name="Alice")], "batch")
+    assert corrections.correct_id(register, mistyped.id, right, "").name == name
+
+
+def test_an_image_that_was_taken_out_of_another_visit_is_erased_with_its_person(register):
+    wrong, _ = with_image(register, "P1", b"pixels"), with_image(register, "P2", b"pixels")
+    corrections.change_file(register, wrong.id, wrong.files[0].id, "", removed=True)
+    erasure.erase_person(register, "P2")
+    assert list(register.folder.glob("images/*/*")) == []
+
+
+def test_a_readers_finding_or_a_positive_test_stands_on_a_cleared_visit(register):
+    (cleared,) = record(register, [visit(file("a"), day="2020-01-04")], "batch")
+    assert (recorded_lines(register, cleared)[0].recall, len(follow_up.due_for_recall(register, TB))) == (
+        "2021-01-04",
+        1,
+    )
+    findings.record(register, cleared.files[0].digest, tasks.load(TB), TB, reader="R")
+    assert ([one.why for one in follow_up.awaiting(register, TB)], follow_up.due_for_recall(register, TB)) == (
+        ["referred"],
+        [],
+    )
+    confirmations.record(register, cleared.id, TB, "MTB DETECTED")
+    (line,) = recorded_lines(register, cleared)
+    assert (line.outcome.decision, line.abnormal, line.confirmed, line.recall) == ("no_referral", TB, True, "")
 
 
 def test_files_of_nobody_get_numbers_of_their_own(register):

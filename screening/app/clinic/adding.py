@@ -30,6 +30,7 @@ _EXAMPLES = Path(__file__).parent.parent / "examples"
 def add(action: Action) -> None:
     if action.state.book == EXAMPLES:
         opening.next_person(action)
+        action.state.tasks = action.state.chosen
     scans = _unpacked(action)
     person, vouched_for = action.visit if action.state.visit else opening.typed_person(action), False
     for header in upload.patients(scans):

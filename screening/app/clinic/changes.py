@@ -124,9 +124,19 @@ def erase(action: Action) -> None:
 
 
 def confirm(action: Action) -> None:
-    confirmations.record(
-        action.register, action.state.visit, action["task"], action["words"], action["day"], action.operator
-    )
+    with action.register.writing():
+        was_positive = _is_confirmed(action)
+        confirmations.record(
+            action.register, action.state.visit, action["task"], action["words"], action["day"], action.operator
+        )
+        if was_positive and not _is_confirmed(action):  # until it is answered, nothing is recorded
+            question = _("This would replace the positive result of the same day. For a second test, give its day.")
+            action.ask(question, {"yes": _("Replace it")})
+
+
+def _is_confirmed(action: Action) -> bool:
+    tests = confirmations.of_visit(action.register, action.state.visit)
+    return any(test.task == action["task"] and test.meaning == "positive" for test in tests)
 
 
 def withdraw(action: Action) -> None:

@@ -64,9 +64,12 @@ class Desk:
 
     def tidy(self) -> None:
         """Once a day, erase what the site no longer wants kept."""
-        if self._tidied != date.today() and not self.open_visits:
-            self._tidied = date.today()
-            with contextlib.suppress(ScreeningError):  # the page will say what is wrong
+        if self._tidied == date.today():
+            return
+        with contextlib.suppress(ScreeningError):  # the page will say what is wrong
+            site = settings.load()
+            if not self.open_visits or (site.keep_images and site.keep_days != 0):  # or an open visit would go too
+                self._tidied = date.today()
                 erasure.apply_retention(self.register)
                 threading.Thread(target=erasure.sweep, args=[self.register], daemon=True).start()
                 runs.erase_overdue()
@@ -89,7 +92,8 @@ class State(BaseModel):
     beside: int = 0  # an earlier visit that is shown beside it
 
     # The Screen panel's
-    tasks: list[str] = []
+    chosen: list[str] = []  # the operator's tasks
+    tasks: list[str] = []  # those in force, which are the open visit's
     models: dict[str, str] = {}  # by task, where it is not the active profile's
     follow: bool = False  # whether to show each arrival
 
@@ -133,9 +137,10 @@ class Action:
 
     def ask(self, text: str, answers: Mapping[str, str]) -> str:
         """The operator's answer. Until there is one, the action ends here; the page then sends it again."""
-        if self["answer"] not in answers:
-            raise Question(text, answers)
-        return self["answer"]
+        for given in self["answer"].split():  # one for each question so far
+            if given in answers:
+                return given
+        raise Question(text, answers)
 
     def show(self, visit_id: int) -> None:
         self.state.visit, self.state.file, self.state.beside, self.state.heat = visit_id, 0, 0, ""

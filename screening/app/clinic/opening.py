@@ -1,6 +1,8 @@
 """Opening and closing the visit on the Screen panel."""
 
 from dataclasses import replace
+from datetime import date
+from sqlite3 import Row
 
 from screening import settings
 from screening.app.clinic import changes
@@ -11,6 +13,7 @@ from screening.core.visits import Visit
 from screening.intake import upload
 from screening.profiles import store
 from screening.register import corrections, visits, worklist
+from screening.reports.visit import person_name
 
 
 def start(action: Action) -> None:
@@ -46,7 +49,22 @@ def typed_person(action: Action) -> Visit:
     typed = action["person"] and corrections.checked_id(action["person"])
     earlier = worklist.of_person(action.desk.register, typed)
     name = action["name"] or (earlier[0]["name"] if earlier else "")
-    return Visit(person=typed, anonymous=not typed, kind=chosen_kind(action), name=name, age=changes.typed_age(action))
+    kind, age = chosen_kind(action), changes.typed_age(action)
+    person = Visit(person=typed, anonymous=not typed, kind=kind, name=name, age=age)
+    today = [row for row in earlier if row["day"] == date.today().isoformat()]
+    if other := next((row for row in today if _differs(person, row)), None):
+        question = _("{id} has a visit today with another name or age: {other}. Is this the same person?")
+        details = filter(None, (person_name(other["name"]), other["age"] and str(int(other["age"]))))
+        answers = {"same": _("The same person"), "another": _("Start a visit under a new number")}
+        if action.ask(question.format(id=typed, other=", ".join(details)), answers) == "another":
+            return replace(person, anonymous=True, name=action["name"])
+    return person
+
+
+def _differs(person: Visit, recorded: Row) -> bool:
+    typed, known = (sorted(person_name(name).casefold().split()) for name in (person.name, recorded["name"]))
+    other_age = person.age is not None and recorded["age"] is not None and abs(person.age - recorded["age"]) > 1
+    return bool(typed and known and typed != known) or other_age
 
 
 def begin(action: Action, person: Visit) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from screening import settings
 from screening.app.clinic import adding, changes, opening, view
 from screening.app.clinic.desk import EXAMPLES, Action, Handler
+from screening.core import rule
 from screening.core.errors import ScreeningError
 from screening.core.language import _
 from screening.core.records import Kind
@@ -21,8 +22,9 @@ def prepare(action: Action) -> None:
         state.book = ""
         action.show(0)
     known = store.task_names()
-    of_visit = action.visit.tasks if state.visit else []
-    state.tasks = [task for task in of_visit or state.tasks or settings.load().tasks if task in known] or known[:1]
+    state.chosen = [task for task in state.chosen or settings.load().tasks if task in known] or known[:1]
+    of_visit = (action.visit.tasks or state.tasks) if state.visit else []
+    state.tasks = [task for task in of_visit if task in known] or state.chosen
 
 
 def parts(action: Action, redraw: bool) -> dict[str, str]:
@@ -58,7 +60,7 @@ def choose_task(action: Action) -> None:
         return
     tasks = others if unticked else [*others, task.name]
     screeners = action.screeners(tasks)  # a task whose model does not load is not chosen
-    state.tasks = list(settings.change(tasks=tasks).tasks)
+    state.tasks = state.chosen = list(settings.change(tasks=tasks).tasks)
     if not state.visit:
         return
     if other_kind:
@@ -96,8 +98,16 @@ def choose_model(action: Action) -> None:
         with action.register.writing():
             label = screener.profile.label
             visits.log(action.register, action.state.visit, action.operator, "model", task=task.name, after=label)
+            referred = _refers(action, task.name)
             changes.score_again(action, [screener], upload.always)
+            if referred and not _refers(action, task.name):  # until it is answered, nothing is recorded
+                question = _("This person has been referred, and that model would withdraw the referral. Use it?")
+                action.ask(question, {"withdraw": _("Withdraw the referral")})
     action.state.models[task.name] = model
+
+
+def _refers(action: Action, task: str) -> bool:
+    return task in action.visit.tasks and rule.decide(action.visit, task).decision == "refer"
 
 
 def follow(action: Action) -> None:

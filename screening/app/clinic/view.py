@@ -9,7 +9,7 @@ from screening.core.visits import Visit, VisitFile
 from screening.pipeline.eligibility import OVERRULABLE
 from screening.register import Register, confirmations, findings, visits, worklist
 from screening.reports import render
-from screening.reports.visit import TaskLine, barcode, person_name, task_lines
+from screening.reports.visit import TaskLine, barcode, person_name, recorded_lines
 from screening.tasks import Task
 
 _PARTS = ("visit", "viewer", "slip")
@@ -38,7 +38,7 @@ def visit_parts(action: Action, *, on_screen: bool) -> dict[str, str]:
     if not state.visit:
         return drawn | dict.fromkeys(_PARTS, "")
     visit = action.visit
-    lines = task_lines(visit)
+    lines = recorded_lines(register, visit)
     pictured = [file for file in visit.files if file.digest and action.scan_of(file)]
     selected = next((file for file in visit.files if file.id == state.file), _most_pressing(visit.files))
     state.file = selected.id if selected else 0

@@ -45,7 +45,8 @@ CREATE TABLE files (
     dismissed INTEGER NOT NULL,
     vouched_for INTEGER NOT NULL,
     overruled INTEGER NOT NULL,
-    removed INTEGER NOT NULL DEFAULT 0
+    removed INTEGER NOT NULL DEFAULT 0,
+    moved INTEGER NOT NULL DEFAULT 0 -- removed because it came again as somebody else's
 );
 CREATE INDEX files_by_visit ON files (visit);
 CREATE INDEX files_by_digest ON files (digest);

@@ -87,7 +87,9 @@ export class Panel {
     }
     if (answer.question) {
       const given = await this.ask(answer.question);
-      for (const [name, value] of Object.entries(given)) body.set(name, value);
+      const answers = `${body.get("answer") ?? ""} ${given.answer}`;
+      for (const [name, value] of Object.entries({ ...given, answer: answers })) body.set(name, value);
+      if (!given.answer) this.drawn = {}; // so that a control which was changed in vain is put back
       return this.exchange(given.answer ? action : "show", given.answer ? body : new FormData(), turn);
     }
     this.state = answer.state ?? this.state;
