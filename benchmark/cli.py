@@ -9,6 +9,7 @@ import typer
 from benchmark.own.command import train
 from benchmark.studies.command import encoder_names, run_study
 from screening.cli.common import DeviceOption, new_app, run
+from screening.core.errors import ScreeningError
 
 app = new_app(
     "Run the two studies or their methods on your images, train, rebuild the shipped profiles, and measure speed.",
@@ -36,23 +37,47 @@ app.command()(train)
 
 
 @app.command()
+def sites(
+    data: DataOption,
+    out: Annotated[Path, typer.Option(help="Where results.csv, the networks and their checkpoints go.")],
+    networks: Annotated[str, typer.Option(help="Such as chest-2,disc-2. By default, all.")] = "",
+    steps: Annotated[int | None, typer.Option(min=1, help="Cut every run to this many steps, to try a recipe.")] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Train each network without each site, and score that site. An interrupted run resumes."""
+    _needs_models()
+    from benchmark.sites import Workshop, run_sites
+    from benchmark.training.recipes import RECIPES
+
+    names = [name.strip() for name in networks.split(",") if name.strip()] or list(RECIPES)
+    if unknown := [name for name in names if name not in RECIPES]:
+        raise ScreeningError(f"There is no recipe '{unknown[0]}'. There are: {', '.join(RECIPES)}.")
+    results = run_sites(Workshop(data, out, device), [RECIPES[name] for name in names], steps)
+    print(results.drop(columns=["method", "metric"]).round(3).to_string(index=False))
+    print(f"Wrote {out / 'results.csv'}.")
+
+
+@app.command()
 def profiles(
     data: DataOption,
     out: Annotated[Path, typer.Option(help="Such as calibration_profiles. Networks already there are kept.")],
-    work: Annotated[Path, typer.Option(help="Where the networks that left a site out are kept.")] = Path(
+    work: Annotated[Path, typer.Option(help="For checkpoints; give the --out of `sites` to reuse its runs.")] = Path(
         "runs/profiles"
     ),
     models: Annotated[
         str, typer.Option(help="The foundation encoders to fit; these are downloaded. Others keep their profiles.")
     ] = "siglip,dinov2-small,dinov2-base",
-    retrain: Annotated[bool, typer.Option("--retrain", help="Train every network again.")] = False,
+    retrain: Annotated[
+        bool, typer.Option("--retrain", help="Replace the recipes' networks. Released ones stay.")
+    ] = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Write the shipped networks, profiles and model cards."""
     _needs_models()
     from benchmark.shipping.build import build
+    from benchmark.sites import Workshop
 
-    build(data, out, work, encoder_names(models), retrain, device)
+    build(Workshop(data, work, device), out, encoder_names(models), retrain=retrain)
     print(f"Wrote {out}.")
 
 

@@ -24,7 +24,7 @@ from screening.profiles.scoring import Head
 from screening.tasks import Task
 
 _CHILDREN = {"kermany", "pneumoniamnist"}
-_LOOK_IMAGES = 400
+_APPEARANCE_IMAGES = 400
 ONE_SITE = "Fitted and tested at one site. Such models can miss most cases elsewhere: recalibrate before relying on it."
 
 
@@ -64,7 +64,7 @@ def build_profile(
     scores = pd.DataFrame({"person": rows.person, "site": rows.source, "positive": rows.label.isin(task.referable)})
     point = OperatingPoint(rule="sensitivity", target=aim or cautious(task))
     fitted = fit_scores(scores.assign(log_odds=scorer.log_odds(found)), point, every_site=True)
-    profile = scorer.profile(fitted, _population(task, table), Evidence(data=(), figures=()))
+    profile = scorer.profile(fitted, population(task, table), Evidence(data=(), figures=()))
     test = scored(profile, encoder, table[table.split == "test"])
     evidence = Evidence(
         data=(*map(credit, table.source.unique()), f"Encoder: {encoder.spec.title}; {encoder.spec.licence}."),
@@ -120,11 +120,11 @@ def _typical_side(table: pd.DataFrame) -> int:
     )
 
 
-def _population(task: Task, table: pd.DataFrame) -> Population:
+def population(task: Task, table: pd.DataFrame) -> Population:
     sources, gate, appearances = list(table.source.unique()), gate_for(task.kind), []
     for source, rows in table[table.split != "test"].groupby("source"):
         if source != "pneumoniamnist" and len(rows) >= 60:  # no clinic's images look like 28 pixels
-            drawn = rows.sample(frac=1, random_state=0).head(_LOOK_IMAGES)
+            drawn = rows.sample(frac=1, random_state=0).head(_APPEARANCE_IMAGES)
             appearances.append(fit.appearance(gate_appearances(gate, drawn.image)))
     return Population(
         description=" and ".join(data.SOURCES[source].people for source in sources),

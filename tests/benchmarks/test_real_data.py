@@ -1,5 +1,6 @@
 """These need SCREENING_DATA."""
 
+import json
 import shutil
 
 import numpy as np
@@ -9,25 +10,39 @@ from typer.testing import CliRunner
 
 from benchmark import data as sets
 from benchmark.cli import app
-from benchmark.training.recipes import labelled
-from screening import Screener, score_folder, tasks
+from benchmark.data.parts import copies
+from benchmark.training.finetune import training_rows
+from benchmark.training.loop import trained_on
+from benchmark.training.recipes import RECIPES
+from benchmark.training.settings import labelled
+from screening import Screener, home, score_folder
+from screening.models.runtime import Network
 from screening.profiles import store
 
 
-@pytest.mark.parametrize("name", ["kermany", "rsna", "shenzhen", "refuge", "odir", "idrid"])
-def test_nobody_is_in_two_parts(name, data):
+@pytest.mark.parametrize("name", ["kermany", "rsna", "shenzhen", "sakha", "refuge", "acrima", "idrid", "deepdrid"])
+def test_nobody_and_no_picture_is_in_two_parts(name, data):
+    """In several sets the person is only the file's name, so the pixels are compared too."""
     table = sets.load(data, name)
     assert table.groupby("person").split.nunique().max() == 1
+    if name != "deepdrid":
+        assert table.groupby(copies(table.image.tolist())).split.nunique().max() == 1
     assert set(table.split) == {"train", "validation", "test"}
+
+
+@pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+def test_a_shipped_network_learnt_from_training_parts_alone(recipe, data):
+    notes = Network(home.SHIPPED / "encoders" / f"{recipe.name}.onnx").notes
+    assert notes["trained_on"] == trained_on(training_rows(data, json.loads(notes["sources"])))
 
 
 @pytest.mark.parametrize("task", ["pneumonia", "tuberculosis", "diabetic-retinopathy", "glaucoma", "eye-disease"])
 def test_held_out_cases_are_referred_through_the_whole_path(task, data):
-    screener, question = Screener.open(task), tasks.load(task)
-    test = labelled(data, task, question.classes).query("split == 'test'").sample(frac=1, random_state=0)
+    screener = Screener.open(task)
+    test = labelled(data, task).query("split == 'test'").sample(frac=1, random_state=0)
     cleared = {
-        side: np.mean([screener.score(image).decision == "no_referral" for image in rows.image[:40]])
-        for side, rows in test.groupby(test.label.isin(question.referable))
+        positive: np.mean([screener.score(image).decision == "no_referral" for image in rows.image[:40]])
+        for positive, rows in test.groupby("positive")
     }
     assert cleared[True] <= 0.25 < cleared[False]
 

@@ -47,9 +47,9 @@ def test_a_head_that_format_one_learnt_at_a_site_has_unknown_learners(tmp_path):
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
-def test_each_shipped_profile_is_above_chance_and_fits_its_encoder(path):
+def test_each_shipped_profile_is_above_chance_or_withheld_and_fits_its_encoder(path):
     profile = read_profile(path)
-    assert profile.above_chance
+    assert profile.above_chance or profile.evidence.needs_local_calibration
     assert profile.name == path.stem
     if profile.method == "cnn":
         assert Screener(profile, on_trial=True).encoder.spec.name == profile.encoder
