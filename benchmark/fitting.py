@@ -1,7 +1,6 @@
-"""A profile from public data: calibrated on the validation part, with its evidence from the test part."""
+"""A study's profile: calibrated on the validation part, with its evidence from the test part."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -50,8 +49,6 @@ def build_profile(
     table: pd.DataFrame,
     *,
     shrink: int | None = None,
-    aim: float | None = None,
-    limits: Sequence[str] = (ONE_SITE,),
 ) -> Profile:
     """The threshold is the lowest that any source needs, on its validation cases."""
 
@@ -62,7 +59,7 @@ def build_profile(
         seen, grades = np.isfinite(found[:, 0]), rows.label.map(task.classes.index).to_numpy()
         scorer = replace(scorer, class_temperature=fit.temperature(scorer.logits(found[seen]), grades[seen]))
     scores = pd.DataFrame({"person": rows.person, "site": rows.source, "positive": rows.label.isin(task.referable)})
-    point = OperatingPoint(rule="sensitivity", target=aim or cautious(task))
+    point = OperatingPoint(rule="sensitivity", target=cautious(task))
     fitted = fit_scores(scores.assign(log_odds=scorer.log_odds(found)), point, every_site=True)
     profile = scorer.profile(fitted, population(task, table), Evidence(data=(), figures=()))
     test = scored(profile, encoder, table[table.split == "test"])
@@ -72,7 +69,7 @@ def build_profile(
             figures(profile, "home", data.SOURCES[source].title, rows) for source, rows in test.groupby("source")
         ),
         limits=(
-            *limits,
+            ONE_SITE,
             *(
                 f"The encoder saw {data.SOURCES[s].title} in pre-training, so its figures there are optimistic."
                 for s in table.source.unique()

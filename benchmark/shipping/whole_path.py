@@ -8,6 +8,7 @@ import pandas as pd
 from benchmark.data.files import picture
 from benchmark.shifts import SHIFTS
 from screening.calibration import metrics
+from screening.core.header import Side
 from screening.core.results import Result
 from screening.core.rule import decide
 from screening.core.visits import Visit, VisitFile
@@ -42,7 +43,7 @@ def people(screener: Screener, images: pd.DataFrame) -> pd.DataFrame:
             )
             for row in own.itertuples()
         )
-        only_eye = own.side.iloc[0] if own.side.nunique() == 1 else ""
+        only_eye: Side = own.side.iloc[0] if own.side.nunique() == 1 else ""
         outcome = decide(Visit(person=str(person), kind=kind, files=files, only_eye=only_eye), screener.task)
         score = np.nan if outcome.probability is None else outcome.probability
         rows[person] = {"positive": own.positive.any(), "score": score, "referred": outcome.decision == "refer"}

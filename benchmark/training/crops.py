@@ -41,7 +41,7 @@ def _cut(
         except CannotAssess:
             continue
         part = views.image.convert("RGB" if len(how.mean) == 3 else "L").crop(tuple(box))
-        crops[index] = part.resize((side, side), Image.Resampling.BICUBIC)
+        crops[index] = np.asarray(part.resize((side, side), Image.Resampling.BICUBIC))
         frames[index] = box / np.tile(views.image.size, 2)
     return crops, frames
 

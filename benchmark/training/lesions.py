@@ -1,6 +1,6 @@
 """Paint small lesions on healthy training images.
 
-One label for a whole image is slow to teach a network where to look. A painted lesion comes with its place, so
+One label for a whole image is slow to teach a network where the disease is. A painted lesion comes with its place, so
 the network learns early to notice small things; real images then teach it which of them matter.
 """
 

@@ -179,7 +179,7 @@ class Locator(nn.Module):
         centre = (mass * places).sum(2)
         if self.region == "disc":
             centre = centre.clamp(DISC_CROP / 2, 1 - DISC_CROP / 2)
-            reach = torch.full_like(centre, DISC_CROP / 2)
+            half = torch.full_like(centre, DISC_CROP / 2)
         else:  # a uniform strip reaches 1.73 standard deviations; the rest is margin
-            reach = (2.05 * (mass * (places - centre[..., None]).square()).sum(2).sqrt()).clamp(min=0.2)
-        return torch.cat([(centre - reach).clamp(0, 1), (centre + reach).clamp(0, 1), confidence], 1)
+            half = (2.05 * (mass * (places - centre[..., None]).square()).sum(2).sqrt()).clamp(min=0.2)
+        return torch.cat([(centre - half).clamp(0, 1), (centre + half).clamp(0, 1), confidence], 1)
