@@ -75,7 +75,7 @@ def test_a_stopped_run_goes_on_and_ends_with_the_same_rows(how, tmp_path, tb):
     for number in range(150):
         save(tmp_path / "in" / f"{number}.bmp", FILM[number % 9 :: 2, ::2])
     out = tmp_path / "out.csv"
-    arguments = ["batch", tmp_path / "in", "--task", "tuberculosis", "--out", out]
+    arguments = ["batch", tmp_path / "in", "--task", "tuberculosis", "--profile", tb.profile.name, "--out", out]
     with subprocess.Popen(
         [sys.executable, "-m", "screening", *arguments],
         stderr=subprocess.PIPE,
