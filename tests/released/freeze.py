@@ -1,4 +1,5 @@
 """Writes `store-0.1.0.zip`. It runs against a checkout of commit 36ab325 only: python freeze.py OUT.zip"""
+# ruff: noqa: E402, I001
 
 import json
 import os
@@ -17,11 +18,11 @@ work = Path(tempfile.mkdtemp())
 frozen = work / "frozen"
 os.environ["SCREENING_HOME"] = str(work / "elsewhere")
 
-from screening.screener import activate  # noqa: E402
+from screening.screener import activate
 
-from screening import Screener, calibrate, home, score_folder  # noqa: E402
-from screening.batch import findings  # noqa: E402
-from screening.profiles import carry, store  # noqa: E402
+from screening import Screener, calibrate, home, score_folder
+from screening.batch import findings
+from screening.profiles import carry, store
 
 EXAMPLES = Path(str(files("screening") / "app" / "examples"))
 FILM = Image.open(EXAMPLES / "example-film.jpg").convert("L").resize((480, 512))
