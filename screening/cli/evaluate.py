@@ -45,6 +45,6 @@ def evaluate(
         print(f"AUROC of {pair.first} less {pair.second}: {pair.auroc_gain:+.3f}, p = {pair.p_auroc:.3g}.")
     for each in evaluation.contenders:
         if each.screener:
-            print(f"{each.name}: {each.screener.encoder.spec.title}.")
+            print(f"{each.name}: {each.screener.origin}.")
     print("Figures on a set that a model was trained on flatter it.")
     print(*evaluation.cautions, f"Report: {out / 'report.html'}", sep="\n")

@@ -128,6 +128,12 @@ class Screener:
     def unassessed(self, name: str, why: Reason) -> Result:
         return self._result(file=name, decision="skipped" if why.code.effect is SKIPPED else "cannot_assess", cause=why)
 
+    @property
+    def origin(self) -> str:
+        """What its encoder is, and on which sets or sites its profile was fitted."""
+        sets = ", ".join(figures.data for figures in self.profile.home_figures)
+        return f"{self.encoder.spec.title}; profile fitted on {sets}"
+
     def features(self, image: Source) -> np.ndarray:
         """What the profile's head takes. Raises `ScreeningError` for an image that cannot be assessed."""
         try:
