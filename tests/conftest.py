@@ -18,6 +18,7 @@ settings.load_profile("quick")
 def own_store(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home") / "store"
     monkeypatch.setenv("SCREENING_HOME", str(folder))
+    monkeypatch.delenv("SCREENING_COMMAND", raising=False)  # run.py sets it
     return folder
 
 

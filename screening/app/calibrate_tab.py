@@ -126,7 +126,10 @@ def build(tab: gr.Tab, screeners: widgets.Screeners) -> None:
 
     @widgets.guarded(status)
     def redraw(given: dict) -> dict:
-        return shown(given[session].proposal(given[task], given[threshold]), *assumptions(given)) | {status: ""}
+        proposal = given[session].proposal(given[task], given[threshold])
+        # The last keystroke's redrawing can come after Use, and must not wipe its message.
+        is_in_use = proposal.profile.name == given[session].active
+        return shown(proposal, *assumptions(given)) | ({} if is_in_use else {status: ""})
 
     @widgets.guarded(status)
     def restored(given: dict) -> dict:

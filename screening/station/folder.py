@@ -121,7 +121,11 @@ class WatchedFolder(Part):
 
     def _search(self) -> None:
         started, now = time.thread_time(), time.monotonic()
-        entries = [entry for entry in walk(self.folder, [self._store]) if not _HIDDEN_OR_UNFINISHED.search(entry.name)]
+        try:
+            found = walk(self.folder, [self._store])
+        except ScreeningError as error:  # it went after it was opened
+            raise ScreeningError(words.FOLDER_GONE.format(folder=self.folder)) from error
+        entries = [entry for entry in found if not _HIDDEN_OR_UNFINISHED.search(entry.name)]
         self._taken = {entry.name: self._taken[entry.name] for entry in entries if entry.name in self._taken}
         self._shut = ""
         for entry in entries:
